@@ -84,10 +84,10 @@ def _dependent_column(data: Data) -> str | None:
     return None
 
 
+def dependent_or_constant(data: Data, form: Form) -> str | None:
+    return _constant_column(data) or (None if form.diagonal else _dependent_column(data))
+
+
 def obstacle(data: Data, form: Form, n_components: int) -> str | None:
     """Why every fit of this form would be degenerate, with the remedy."""
-    return (
-        _too_few_rows(data, form, n_components)
-        or _constant_column(data)
-        or (None if form.diagonal else _dependent_column(data))
-    )
+    return _too_few_rows(data, form, n_components) or dependent_or_constant(data, form)

@@ -32,6 +32,7 @@ Matrix = Annotated[Array, types.float64[:, ::1]]
 Stack = Annotated[Array, types.float64[:, :, ::1]]
 Stacks = Annotated[Array, types.float64[:, :, :, ::1]]
 Indices = Annotated[Array, types.int64[::1]]
+Random = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
 ReadOnly = Annotated[Array, types.Array(types.float64, 1, "C", readonly=True)]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.void}

@@ -46,6 +46,15 @@ class Predictor:
             result[span] = (membership[0] if len(membership) == 1 else membership.mean(axis=0)).T
         return result
 
+    def membership_interval(self, values: Array, level: float) -> tuple[Array, Array]:
+        limits = np.empty((2, len(values), self.mixtures.shape[1]))
+        outer = round((len(self.mixtures) - 1) * (1 - level) / 2)
+        for span, _, membership in self.chunks(values):
+            ordered = np.ascontiguousarray(membership.T)
+            ordered.sort()
+            limits[:, span] = ordered[..., outer], ordered[..., -1 - outer]
+        return limits[0], limits[1]
+
     def labels(self, values: Array) -> Array:
         result = np.empty(len(values), dtype=np.int64)
         for span, _, membership in self.chunks(values):

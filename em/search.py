@@ -218,10 +218,11 @@ def _finish_on_all_rows(problem: Problem, unit: float, optima: Optima, budget: f
     close = (likelihood > likelihood[0] - noise * unit) & (optima.spurious <= optima.spurious[0])
     room = max(2, min(12, int(budget / (_SCREEN_STEPS * problem.cost))))
     chosen = np.flatnonzero(close)[:room]
-    if len(chosen) == 1:
-        return _polish(problem, optima, chosen, keep_others=False)
-    brief = replace(problem, max_iter=min(problem.max_iter, _SCREEN_STEPS // 2))
-    optima = _polish(brief, optima, chosen, keep_others=False)
-    likelihood = optima.summits.likelihood
-    close = optima.summits.converged | (likelihood > likelihood[0] - 3 * _RIVAL * problem.data.unit)
-    return _polish(problem, optima, np.flatnonzero(close), keep_others=False)
+    for n_steps, lead_per_row in ((3, 0.03), (17, 0.0)):
+        if len(chosen) > 1:
+            brief = replace(problem, max_iter=min(problem.max_iter, n_steps))
+            optima = _polish(brief, optima, chosen, keep_others=False)
+            lead = 3 * _RIVAL * problem.data.unit + lead_per_row * problem.data.total
+            behind = optima.summits.likelihood[:1] - optima.summits.likelihood
+            chosen = np.flatnonzero(optima.summits.converged | (behind < lead))
+    return _polish(problem, optima, chosen, keep_others=False)

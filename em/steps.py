@@ -125,7 +125,7 @@ def _advance(
             elif rules.accelerate:
                 if length >= run[REACH]:
                     length = run[REACH]
-                    run[REACH] *= 4.0
+                    run[REACH] *= 2.0
                 if _leap(points, length, diagonal, spare):
                     run[PHASE] = _LEAPT
                     return

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
+from typing import Any
 
 from .errors import InputError
 
@@ -49,3 +50,16 @@ def spread[R](job: Callable[..., R], arguments: Sequence[tuple], threads: int) -
     backend, jobs = get_active_backend(prefer="threads")
     parallel = Parallel(threads if backend.uses_threads else jobs or -1, prefer="threads")
     return parallel(delayed(job)(*each) for each in arguments)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # it brings a BLAS of its own, which must be seen too
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> Any:
+    """A context in which matrix products round alike on any number of cores."""
+    return _blas().limit(limits=1, user_api="blas")

@@ -1,0 +1,221 @@
+"""Running the chains: scouting the modes, tuning the jumps, and going on until they converge."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..em.blocks import workspace
+from ..em.errors import InputError
+from ..em.jit import Array
+from ..em.threads import in_parallel
+from .by_parameters import identity
+from .chain import Proposal, run_chain
+from .convergence import MIN_ESS
+from .draws import Draws
+from .proposal import (
+    MAX_COORDINATES,
+    fit_proposal,
+    into_region,
+    region_order,
+    spare_for,
+    template_of,
+    without_jumps,
+)
+from .target import Target
+
+type Progress = Callable[[str, float], None]
+
+_SLICE = 0.15  # seconds of compiled work between chances to notice Ctrl-C
+_SCOUT_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A draw is kept after `cycles` cycles of `sweeps` Gibbs sweeps and `jumps` jumps."""
+
+    sweeps: int = 1
+    jumps: int = 0
+    cycles: int = 1
+
+
+def step_costs(target: Target, n_parts: int = 0) -> tuple[float, float]:
+    """Rough seconds for a sweep and for a jump."""
+    data, k = target.data, target.n_components
+    one_pass = data.cost(k, target.form.diagonal)
+    labels = 2e-9 * data.n * (1 if data.weights is None else 4 * k)
+    sweep = one_pass + labels + k * 1e-9 * (400 + 15 * data.d**2 + data.d**3)
+    return sweep, 0.6 * one_pass + 1e-10 * (n_parts + 1) * target.size**2 + 2e-8 * target.size
+
+
+def _draw_cost(target: Target, proposal: Proposal, plan: Plan) -> float:
+    sweep, jump = step_costs(target, len(proposal.shares))
+    return plan.cycles * (plan.sweeps * sweep + (plan.jumps + bool(plan.jumps)) * jump) + jump
+
+
+@dataclass
+class Chains:
+    """Where each chain stands. Each has a generator of its own, so threads change nothing."""
+
+    target: Target
+    points: Array
+    labels: Array
+    rngs: list[np.random.Generator]
+    threads: int
+    progress: Progress | None = None
+    spent: float = 0.0
+
+    @classmethod
+    def at(cls, target: Target, points: Array, rng: np.random.Generator, threads: int) -> "Chains":
+        rngs = [
+            np.random.default_rng(np.random.SFC64(s)) for s in rng.integers(2**63, size=len(points))
+        ]
+        return cls(target, points.copy(), identity(len(points), target.n_components), rngs, threads)
+
+    def run(self, proposal: Proposal, plan: Plan, count: int, stage: str = "") -> Draws:
+        target, n_chains = self.target, len(self.points)
+        kept = np.empty((n_chains, count, target.size))
+        labels = np.empty((n_chains, count, target.n_components), dtype=np.int64)
+        density = np.empty((n_chains, count))
+        cost = _draw_cost(target, proposal, plan)
+        # A draw that is slow by itself is made in several calls, each overwriting the last.
+        calls = min(int(cost / _SLICE) + 1, plan.cycles)
+        stride, accepted = int(_SLICE / cost) + 1, 0
+
+        def advance(job: tuple[int, slice]) -> int:
+            c, span = job
+            return run_chain(
+                target.data.rows, target.model, proposal, self.rngs[c], self.points[c],
+                self.labels[c], plan.sweeps, plan.jumps, plan.cycles // calls, target.state(),
+                workspace(target.n_components, target.data.d), spare_for(target, proposal),
+                kept[c, span], labels[c, span], density[c, span],
+            )  # fmt: skip
+
+        for first in range(0, count, stride):
+            for _ in range(calls):
+                jobs = [(c, slice(first, first + stride)) for c in range(n_chains)]
+                if min(results := in_parallel(advance, jobs, self.threads)) < 0:
+                    raise InputError(
+                        "A covariance became too near singular to sample. Remove extreme outliers "
+                        "or dependent columns, or give the columns' resolution."
+                    )
+                accepted += sum(results)
+            if self.progress:
+                self.progress(stage, min((first + stride) / count, 1.0))
+        self.spent += cost * count * n_chains
+        tried = n_chains * count * plan.cycles * plan.jumps
+        settings = {
+            "sweeps_per_draw": plan.sweeps * plan.cycles,
+            "jumps_per_draw": plan.jumps * plan.cycles,
+            "jump_acceptance": accepted / max(tried, 1),
+        }
+        mixtures, scales = target.constrain(kept.reshape(-1, target.size))
+        permutations = labels.reshape(len(mixtures), -1)
+        return Draws(n_chains, mixtures, scales, density.ravel(), permutations, {}, settings)
+
+    def adapt(self, draws: Draws, rng: np.random.Generator, jumps: bool) -> Proposal:
+        """Fit the template and proposal to relabelled draws, and move the chains into its region."""
+        target, template = self.target, template_of(draws.mixtures)
+        mixtures, scales = target.constrain(self.points)
+        self.labels = np.take_along_axis(self.labels, region_order(mixtures, template), axis=1)
+        self.points = into_region(target, mixtures, scales, template)
+        if not jumps or target.size > MAX_COORDINATES or len(draws.mixtures) < 2 * target.size:
+            return without_jumps(template)
+        points = into_region(target, draws.mixtures, draws.scales, template)
+        return fit_proposal(target, points, template, rng)
+
+
+def _scout(chains: Chains, template: Array) -> tuple[Draws, Array]:
+    """Gibbs runs from each optimum: the draws of those that found real mass, and which they are."""
+    target = chains.target
+    sweeps = int(np.clip(0.002 / (step_costs(target)[0] * _SCOUT_DRAWS), 1, 4))
+    found = chains.run(without_jumps(template), Plan(sweeps), _SCOUT_DRAWS, "warming up")
+    level = found.by_chain(found.density)[:, _SCOUT_DRAWS // 4 :].mean(axis=1)
+    # Height is only a guide to mass: a lower mode may be the wider one.
+    viable = np.flatnonzero(level > level.max() - 8 - np.sqrt(target.size))
+    viable = viable[np.argsort(-level[viable], kind="stable")]
+    chosen = found.by_chain(np.arange(len(found.density)))[viable, _SCOUT_DRAWS // 4 :].ravel()
+    parts = found.mixtures, found.scales, found.density, found.permutations
+    return Draws(len(viable), *(part[chosen] for part in parts)).relabelled(), viable
+
+
+def _choose_plan(target: Target, proposal: Proposal, trial: Draws) -> Plan:
+    """Share the time between sweeps and jumps by how often jumps are accepted."""
+    if not len(proposal.shares):
+        return Plan()
+    sweep, jump = step_costs(target, len(proposal.shares))
+    acceptance = trial.settings["jump_acceptance"]
+    if acceptance > 0.08:
+        return Plan(jumps=int(np.clip(1.2 / acceptance, 1, 8 if jump < 2e-5 else 3)))
+    if acceptance > 0.01:
+        return Plan(sweeps=max(1, round(jump / sweep)), jumps=1)
+    return Plan(sweeps=int(np.clip(10 * jump / sweep, 1, 1000)), jumps=1)
+
+
+def sample(
+    target: Target,
+    optima: Array,
+    n_chains: int,
+    n_draws: int,
+    budget: float,
+    rng: np.random.Generator,
+    threads: int,
+    progress: Progress | None = None,
+    starts: Array | None = None,
+) -> Draws:
+    """Relabelled draws. Chains start from the EM `optima` that hold mass, or from `starts`.
+
+    A run that has not converged becomes warm-up for a longer, more thinned one, so the kept draws
+    all come from one fixed Markov chain.
+    """
+    points = target.starts_at(optima)
+    points = points[np.isfinite(points).all(axis=1)]
+    scouts = Chains.at(
+        target, np.resize(points, (max(len(points), n_chains), target.size)), rng, threads
+    )
+    scouts.progress = progress
+    draws, viable = _scout(scouts, template_of(optima[:1]))
+    chosen = np.resize(viable, n_chains)
+    points = scouts.points[chosen] if starts is None else target.starts_at(starts)
+    chains = Chains.at(target, np.resize(points, (n_chains, target.size)), rng, threads)
+    chains.progress, chains.spent = progress, scouts.spent
+    if starts is None:
+        chains.labels = scouts.labels[chosen]
+    scouted = draws
+    proposal = chains.adapt(draws, rng, jumps=True)
+    plan = Plan(jumps=bool(len(proposal.shares)) * (3 if step_costs(target)[1] < 2e-5 else 1))
+    if plan.jumps:
+        draws = chains.run(proposal, plan, 500 if plan.jumps > 1 else 100, "tuning")
+    stage, growth, per_draw = "sampling", 1.0, 0.0
+    while True:
+        if draws is not scouted:
+            if not per_draw:
+                draws = draws.relabelled()
+            refitted = chains.adapt(_with_scouts(draws, scouted), rng, bool(plan.jumps or per_draw))
+            plan, proposal = _choose_plan(target, refitted, draws), refitted
+        if per_draw:
+            plan = replace(
+                plan, cycles=max(1, round(growth * per_draw / _draw_cost(target, proposal, plan)))
+            )
+        elif plan.sweeps > 4:
+            plan = Plan()  # jumps that so rarely succeed are worth trying only in a long run
+        draws = chains.run(proposal, plan, n_draws, stage).relabelled()
+        per_draw, ess = _draw_cost(target, proposal, plan), draws.convergence.min_ess
+        room = (budget - chains.spent) / (per_draw * n_draws * n_chains)
+        independent = ess > 0.6 * n_draws * n_chains and n_draws * n_chains < 5 * MIN_ESS
+        if draws.convergence.passed or independent or room < 1.5 or not np.isfinite(ess):
+            draws.settings["budget_spent"] = int(room < 1.5 and not draws.convergence.passed)
+            return draws
+        growth = float(np.clip(min(1500, n_draws * n_chains) / ess, 2, 8))
+        growth, stage = room if room < 2.5 * growth else growth, "sampling for longer"
+
+
+def _with_scouts(draws: Draws, scouted: Draws) -> Draws:
+    """Keep a few scouts' draws, so that a mode the chains have not visited stays on offer."""
+    chosen = scouted.thinned(len(draws.mixtures) // 6)
+    extra = scouted.mixtures[chosen]
+    order = region_order(extra, template_of(draws.mixtures))
+    mixtures = np.concatenate([draws.mixtures, extra[np.arange(len(extra))[:, None], order]])
+    return replace(
+        draws, mixtures=mixtures, scales=np.vstack([draws.scales, scouted.scales[chosen]])
+    )
