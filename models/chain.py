@@ -14,15 +14,15 @@ from ..em.blocks import Rows, Workspace
 from ..em.jit import Array, Indices, Matrix, Random, Stack, Vector, inner, kernel, routine
 from ..em.linalg import copy
 from .assignment import assign
+from .collapsed import Clusters, collapsed_move
 from .density import Model, State, complete, constrain, log_density, unconstrain
 from .gibbs import draw_gamma, draw_moments, draw_normal, draw_parameters
-
-TAIL_DOF = 10.0
 
 
 class Proposal(NamedTuple):
     """A mixture of Student t densities, and the template that fixes the labelling."""
 
+    dof: float
     shares: Vector
     centres: Matrix
     roots: Stack
@@ -78,8 +78,8 @@ def _log_proposal(point: Vector, proposal: Proposal, whitened: Vector) -> float:
         distance = 0.0
         for i in range(np.uint64(c * size), np.uint64((c + 1) * size)):
             distance += whitened[i] ** 2
-        term = proposal.log_constants[c] - 0.5 * (TAIL_DOF + size) * math.log(
-            1 + distance / TAIL_DOF
+        term = proposal.log_constants[c] - 0.5 * (proposal.dof + size) * math.log(
+            1 + distance / proposal.dof
         )
         if term > peak:
             peak, mass = term, mass * math.exp(peak - term) + 1.0
@@ -94,7 +94,7 @@ def _propose(proposal: Proposal, rng: Random, noise: Vector, point: Vector) -> N
     while rest > 0.0 and c < len(proposal.shares) - 1:
         c += 1
         rest -= proposal.shares[c]
-    stretch = math.sqrt(0.5 * TAIL_DOF / draw_gamma(rng, 0.5 * TAIL_DOF))
+    stretch = math.sqrt(0.5 * proposal.dof / draw_gamma(rng, 0.5 * proposal.dof))
     for i in range(len(point)):
         noise[i] = stretch * draw_normal(rng)
         value = proposal.centres[c, i]
@@ -141,6 +141,7 @@ def run_chain(
     state: State,
     work: Workspace,
     spare: Spare,
+    clusters: Clusters,
     kept: Array,
     kept_labels: Array,
     kept_density: Array,
@@ -155,6 +156,8 @@ def run_chain(
     for s in range(len(kept)):
         for cycle in range(cycles):
             for _ in range(sweeps):
+                if len(clusters.values):
+                    collapsed_move(rows, model, state, rng, work, clusters)
                 draw_moments(rows, state.factors, model.block == 1, rng, work, spare.moments)
                 if not draw_parameters(model, state, spare.moments, rng):
                     return -1

@@ -1,5 +1,7 @@
 """Fitting the jump proposal, a mixture of Student t densities, to earlier draws."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import gammaln
@@ -7,15 +9,22 @@ from scipy.special import gammaln
 from ..em.climb import Problem, climb
 from ..em.data import Data, row_results
 from ..em.forms import Form
+from ..em.information import probe
 from ..em.jit import Array
 from ..em.scaling import Scaling
 from ..em.starts import RandomStarts
 from .assignment import assign_all, assignment_space, permute
-from .chain import TAIL_DOF, Proposal, Spare, features
+from .chain import Proposal, Spare, features
 from .target import Target
 
 MAX_COORDINATES = 1200  # beyond this an independent proposal is never accepted
 _MOST_PARTS = 12
+
+
+class Part(NamedTuple):
+    share: float
+    centre: Array
+    covariance: Array
 
 
 def template_of(mixtures: Array) -> Array:
@@ -41,8 +50,8 @@ def into_region(target: Target, mixtures: Array, scales: Array, template: Array)
 
 
 def without_jumps(template: Array) -> Proposal:
-    return Proposal(np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0)),
-                    np.zeros(0), template)  # fmt: skip
+    vector, matrix, stack = (np.zeros((0,) * rank) for rank in (1, 2, 3))
+    return Proposal(1.0, vector, matrix, stack, matrix, vector, template)
 
 
 def spare_for(target: Target, proposal: Proposal) -> Spare:
@@ -84,28 +93,60 @@ def _shrunk_moments(points: Array, weights: Array, related: Array, n: float) -> 
     return mean, correlation * np.outer(spread, spread)
 
 
-def fit_proposal(
-    target: Target, points: Array, template: Array, rng: np.random.Generator
-) -> Proposal:
+def _parts_from_draws(target: Target, points: Array, rng: np.random.Generator) -> list[Part]:
     size = target.size
     n_parts = int(np.clip(len(points) // (15 * size), 1, _MOST_PARTS))
     memberships = _cluster(points, n_parts, rng) if n_parts > 1 else np.ones((1, len(points)))
     counts = memberships.sum(axis=1)
-    large = counts >= min(2 * size + 2, counts.max())
-    memberships, counts = memberships[large], counts[large]
     related = target.coordinate_groups[:, None] == target.coordinate_groups
+    # Small modes are proposed more often than they occur, or the chain would stick in them.
     parts = [
-        _shrunk_moments(points, weights, related, count / 2)
+        Part(count**0.7, *_shrunk_moments(points, weights, related, count / 2))
         for weights, count in zip(memberships, counts, strict=True)
+        if count >= min(2 * size + 2, counts.max())
     ]
-    centres, covariances = map(np.array, zip(*parts, strict=True))
-    roots = np.linalg.cholesky(covariances)
+    # So would it in a tail that no part covers.
+    mean, covariance = _shrunk_moments(points, np.ones(len(points)), related, len(points) / 2)
+    total = sum(part.share for part in parts)
+    parts.append(Part(0.08 * total, mean, covariance * (1 + 15 / size)))
+    return [part._replace(share=part.share / total) for part in parts]
+
+
+def _part_from_curvature(target: Target, optimum: Array, points: Array, share: float) -> list[Part]:
+    """With many rows the posterior is near normal, and the observed information gives its shape."""
+    if target.data.total < 30 * target.size or target.size > 600:
+        return []
+    information, tangents = probe(Problem(target.data, target.form, target.n_components), optimum)
+    ones = np.ones((len(tangents), target.n_scales))
+    ahead, behind = (target.unconstrain(optimum + step * tangents, ones) for step in (1e-6, -1e-6))
+    if not np.isfinite(ahead + behind).all() or np.linalg.eigvalsh(information)[0] <= 0:
+        return []
+    slopes = (ahead - behind) / 2e-6
+    mean, covariance = (ahead[0] + behind[0]) / 2, slopes.T @ np.linalg.solve(information, slopes)
+    scales = np.arange(target.size - target.n_scales, target.size)
+    mean[scales], covariance[scales, scales] = points[:, scales].mean(0), points[:, scales].var(0)
+    return [Part(share, mean, covariance + 1e-9 * np.diag(covariance.diagonal()))]
+
+
+def fit_proposal(
+    target: Target,
+    points: Array,
+    template: Array,
+    rng: np.random.Generator,
+    optimum: Array | None = None,
+    ess: float = 1.0,
+) -> Proposal:
+    """From draws in the template's region, and while they are few, from the EM `optimum` too."""
+    size, parts = target.size, _parts_from_draws(target, points, rng)
+    if optimum is not None and ess < 30 * size:
+        optimum = optimum[region_order(optimum[None], template)[0]]
+        parts += _part_from_curvature(target, optimum, points, min(5 * size / ess, 10))
+    shares, centres, covariances = map(np.array, zip(*parts, strict=True))
+    shares, roots = shares / shares.sum(), np.linalg.cholesky(covariances)
     inverses = np.array([solve_triangular(root, np.eye(size), lower=True) for root in roots])
     whitening = np.concatenate([inverses, -inverses @ centres[..., None]], axis=2)
-    # Small modes are proposed more often than they occur, or the chain would stick in them.
-    shares = counts**0.7 / (counts**0.7).sum()
-    constant = gammaln((TAIL_DOF + size) / 2) - gammaln(TAIL_DOF / 2)
-    constant -= size / 2 * np.log(TAIL_DOF * np.pi)
-    constants = constant + np.log(shares) - np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
     whitening = np.ascontiguousarray(whitening.reshape(-1, size + 1).T)
-    return Proposal(shares, centres, roots, whitening, constants, template)
+    dof = 6 + size / 3  # in many dimensions, heavy tails would put most proposals at a wrong radius
+    constant = gammaln((dof + size) / 2) - gammaln(dof / 2) - size / 2 * np.log(dof * np.pi)
+    constants = constant + np.log(shares) - np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+    return Proposal(dof, shares, centres, roots, whitening, constants, template)

@@ -9,8 +9,10 @@ from ..em.blocks import workspace
 from ..em.errors import InputError
 from ..em.jit import Array
 from ..em.threads import in_parallel
+from .assignment import permute
 from .by_parameters import identity
 from .chain import Proposal, run_chain
+from .collapsed import SCANS, clusters_for, helps
 from .convergence import MIN_ESS
 from .draws import Draws
 from .proposal import (
@@ -45,6 +47,8 @@ def step_costs(target: Target, n_parts: int = 0) -> tuple[float, float]:
     one_pass = data.cost(k, target.form.diagonal)
     labels = 2e-9 * data.n * (1 if data.weights is None else 4 * k)
     sweep = one_pass + labels + k * 1e-9 * (400 + 15 * data.d**2 + data.d**3)
+    if helps(target):
+        sweep += 1e-9 * (SCANS + 1) * data.n * k * (20 + 0.3 * data.d**2)
     return sweep, 0.6 * one_pass + 1e-10 * (n_parts + 1) * target.size**2 + 2e-8 * target.size
 
 
@@ -88,7 +92,7 @@ class Chains:
                 target.data.rows, target.model, proposal, self.rngs[c], self.points[c],
                 self.labels[c], plan.sweeps, plan.jumps, plan.cycles // calls, target.state(),
                 workspace(target.n_components, target.data.d), spare_for(target, proposal),
-                kept[c, span], labels[c, span], density[c, span],
+                clusters_for(target), kept[c, span], labels[c, span], density[c, span],
             )  # fmt: skip
 
         for first in range(0, count, stride):
@@ -113,30 +117,44 @@ class Chains:
         permutations = labels.reshape(len(mixtures), -1)
         return Draws(n_chains, mixtures, scales, density.ravel(), permutations, {}, settings)
 
-    def adapt(self, draws: Draws, rng: np.random.Generator, jumps: bool) -> Proposal:
-        """Fit the template and proposal to relabelled draws, and move the chains into its region."""
+    def adapt(self, draws: Draws, optimum: Array, ess: float, rng: np.random.Generator) -> Proposal:
+        """Fit the template and proposal to relabelled draws; move the chains into its region."""
         target, template = self.target, template_of(draws.mixtures)
         mixtures, scales = target.constrain(self.points)
-        self.labels = np.take_along_axis(self.labels, region_order(mixtures, template), axis=1)
+        self.labels = permute(self.labels, region_order(mixtures, template))
         self.points = into_region(target, mixtures, scales, template)
-        if not jumps or target.size > MAX_COORDINATES or len(draws.mixtures) < 2 * target.size:
+        if target.size > MAX_COORDINATES:
             return without_jumps(template)
         points = into_region(target, draws.mixtures, draws.scales, template)
-        return fit_proposal(target, points, template, rng)
+        points = points[np.isfinite(points[:, 0])]
+        return fit_proposal(target, points, template, rng, optimum, ess)
 
 
-def _scout(chains: Chains, template: Array) -> tuple[Draws, Array]:
-    """Gibbs runs from each optimum: the draws of those that found real mass, and which they are."""
-    target = chains.target
-    sweeps = int(np.clip(0.002 / (step_costs(target)[0] * _SCOUT_DRAWS), 1, 4))
-    found = chains.run(without_jumps(template), Plan(sweeps), _SCOUT_DRAWS, "warming up")
+def scout(
+    target: Target,
+    optima: Array,
+    n_chains: int,
+    rng: np.random.Generator,
+    threads: int,
+    progress: Progress | None = None,
+) -> tuple[Draws, Chains]:
+    """Short Gibbs runs from each optimum: the draws of those that found mass, and chains there."""
+    points = target.starts_at(optima)
+    points = points[np.isfinite(points).all(axis=1)]
+    points = np.resize(points, (max(len(points), n_chains), target.size))
+    scouts = replace(Chains.at(target, points, rng, threads), progress=progress)
+    plan = Plan(int(np.clip(0.002 / (step_costs(target)[0] * _SCOUT_DRAWS), 1, 4)))
+    found = scouts.run(without_jumps(template_of(optima[:1])), plan, _SCOUT_DRAWS, "warming up")
     level = found.by_chain(found.density)[:, _SCOUT_DRAWS // 4 :].mean(axis=1)
     # Height is only a guide to mass: a lower mode may be the wider one.
     viable = np.flatnonzero(level > level.max() - 8 - np.sqrt(target.size))
     viable = viable[np.argsort(-level[viable], kind="stable")]
-    chosen = found.by_chain(np.arange(len(found.density)))[viable, _SCOUT_DRAWS // 4 :].ravel()
+    kept = found.by_chain(np.arange(len(found.density)))[viable, _SCOUT_DRAWS // 4 :].ravel()
     parts = found.mixtures, found.scales, found.density, found.permutations
-    return Draws(len(viable), *(part[chosen] for part in parts)).relabelled(), viable
+    chosen = np.resize(viable, n_chains)
+    chains = Chains.at(target, scouts.points[chosen], rng, threads)
+    chains = replace(chains, labels=scouts.labels[chosen], progress=progress, spent=scouts.spent)
+    return Draws(len(viable), *(part[kept] for part in parts)).relabelled(), chains
 
 
 def _choose_plan(target: Target, proposal: Proposal, trial: Draws) -> Plan:
@@ -168,46 +186,36 @@ def sample(
     A run that has not converged becomes warm-up for a longer, more thinned one, so the kept draws
     all come from one fixed Markov chain.
     """
-    points = target.starts_at(optima)
-    points = points[np.isfinite(points).all(axis=1)]
-    scouts = Chains.at(
-        target, np.resize(points, (max(len(points), n_chains), target.size)), rng, threads
-    )
-    scouts.progress = progress
-    draws, viable = _scout(scouts, template_of(optima[:1]))
-    chosen = np.resize(viable, n_chains)
-    points = scouts.points[chosen] if starts is None else target.starts_at(starts)
-    chains = Chains.at(target, np.resize(points, (n_chains, target.size)), rng, threads)
-    chains.progress, chains.spent = progress, scouts.spent
-    if starts is None:
-        chains.labels = scouts.labels[chosen]
-    scouted = draws
-    proposal = chains.adapt(draws, rng, jumps=True)
-    plan = Plan(jumps=bool(len(proposal.shares)) * (3 if step_costs(target)[1] < 2e-5 else 1))
-    if plan.jumps:
-        draws = chains.run(proposal, plan, 500 if plan.jumps > 1 else 100, "tuning")
-    stage, growth, per_draw = "sampling", 1.0, 0.0
+    draws, chains = scout(target, optima, n_chains, rng, threads, progress)
+    if starts is not None:
+        chains.points = np.resize(target.starts_at(starts), chains.points.shape)
+    scouted, quick = draws, step_costs(target)[1] < 2e-5
+    proposal = chains.adapt(draws, optima[0], 1.0, rng)
+    plan = Plan(jumps=bool(len(proposal.shares)) * (3 if quick else 1))
+    draws = chains.run(proposal, plan, 500 if quick else 150, "tuning").relabelled()
+    stage, per_draw, ess = "sampling", 0.0, 1.0
     while True:
-        if draws is not scouted:
-            if not per_draw:
-                draws = draws.relabelled()
-            refitted = chains.adapt(_with_scouts(draws, scouted), rng, bool(plan.jumps or per_draw))
-            plan, proposal = _choose_plan(target, refitted, draws), refitted
+        proposal = chains.adapt(_with_scouts(draws, scouted), optima[0], ess, rng)
+        plan = _choose_plan(target, proposal, draws)
         if per_draw:
             plan = replace(
-                plan, cycles=max(1, round(growth * per_draw / _draw_cost(target, proposal, plan)))
+                plan, cycles=max(1, round(per_draw / _draw_cost(target, proposal, plan)))
             )
-        elif plan.sweeps > 4:
+        elif plan.sweeps > 1:
             plan = Plan()  # jumps that so rarely succeed are worth trying only in a long run
         draws = chains.run(proposal, plan, n_draws, stage).relabelled()
         per_draw, ess = _draw_cost(target, proposal, plan), draws.convergence.min_ess
         room = (budget - chains.spent) / (per_draw * n_draws * n_chains)
-        independent = ess > 0.6 * n_draws * n_chains and n_draws * n_chains < 5 * MIN_ESS
-        if draws.convergence.passed or independent or room < 1.5 or not np.isfinite(ess):
+        # Thinning cannot give more effective draws than are kept.
+        too_few = n_draws < 50 or (ess > 0.5 * len(draws.density) and ess < MIN_ESS)
+        if draws.convergence.passed or too_few or room < 1.5:
             draws.settings["budget_spent"] = int(room < 1.5 and not draws.convergence.passed)
             return draws
-        growth = float(np.clip(min(1500, n_draws * n_chains) / ess, 2, 8))
-        growth, stage = room if room < 2.5 * growth else growth, "sampling for longer"
+        growth = float(np.clip(min(1200, n_draws * n_chains) / ess, 2, 4))
+        per_draw, stage = (
+            per_draw * (room if room < 2.5 * growth else growth),
+            "sampling for longer",
+        )
 
 
 def _with_scouts(draws: Draws, scouted: Draws) -> Draws:
@@ -215,7 +223,7 @@ def _with_scouts(draws: Draws, scouted: Draws) -> Draws:
     chosen = scouted.thinned(len(draws.mixtures) // 6)
     extra = scouted.mixtures[chosen]
     order = region_order(extra, template_of(draws.mixtures))
-    mixtures = np.concatenate([draws.mixtures, extra[np.arange(len(extra))[:, None], order]])
+    mixtures = np.concatenate([draws.mixtures, permute(extra, order)])
     return replace(
         draws, mixtures=mixtures, scales=np.vstack([draws.scales, scouted.scales[chosen]])
     )

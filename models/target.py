@@ -85,6 +85,11 @@ class Target:
         prior = (prior or Prior()).completed(data.values)
         return cls(data.suited_to(form), form, int(n_components), prior, values, counts)
 
+    def observed_rows(self) -> Array:
+        """The user's rows in order, with counts written out and empty rows dropped."""
+        values = self.values if self.counts is None else write_out(self.values, self.counts)
+        return values[~np.isnan(values).all(axis=1)] if self.data.n_empty else values
+
     def with_prior(self, prior: Prior) -> "Target":
         return replace(self, prior=prior.completed(self.data.values))
 
