@@ -35,6 +35,13 @@ def component_order(means: Array) -> Array:
     return np.lexsort(np.moveaxis(means, -1, 0)[::-1])
 
 
+def put_in_order(optima: Optima) -> None:
+    order = component_order(optima.summits.mixtures[..., -1, :-1])
+    each = np.arange(len(order))[:, None]
+    optima.summits.mixtures = optima.summits.mixtures[each, order]
+    optima.collapsed, optima.handful = optima.collapsed[each, order], optima.handful[each, order]
+
+
 @dataclass
 class Fit:
     problem: Problem
@@ -114,13 +121,7 @@ def maximise_likelihood(
     """From a given start the components keep its order; otherwise see `component_order`."""
     if start is None:
         optima = search(problem, rng, n_init, effort)
-        order = component_order(optima.summits.mixtures[..., -1, :-1])
-        each = np.arange(len(order))[:, None]
-        optima.summits.mixtures = optima.summits.mixtures[each, order]
-        optima.collapsed, optima.handful = (
-            optima.collapsed[each, order],
-            optima.handful[each, order],
-        )
+        put_in_order(optima)
     else:
         optima = rank(problem, climb(problem, start[None]), np.ones(1), 1)
     if not len(optima.starts):

@@ -1,7 +1,7 @@
 """Predictions from one mixture, or averaged over a stack of posterior draws."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,9 @@ class Predictor:
     diagonal: bool
     names: list[str]
     threads: int = 1
+
+    def with_draws(self, chosen: slice | Array) -> "Predictor":
+        return replace(self, mixtures=self.mixtures[chosen])
 
     def chunks(
         self, values: Array, memberships: bool = True
@@ -46,14 +49,19 @@ class Predictor:
             result[span] = (membership[0] if len(membership) == 1 else membership.mean(axis=0)).T
         return result
 
-    def membership_interval(self, values: Array, level: float) -> tuple[Array, Array]:
-        limits = np.empty((2, len(values), self.mixtures.shape[1]))
+    def membership_summary(self, values: Array, level: float) -> Array:
+        """The mean of each membership over the draws, and its interval's lower and upper ends."""
+        result = np.empty((3, len(values), self.mixtures.shape[1]))
         outer = round((len(self.mixtures) - 1) * (1 - level) / 2)
         for span, _, membership in self.chunks(values):
             ordered = np.ascontiguousarray(membership.T)
             ordered.sort()
-            limits[:, span] = ordered[..., outer], ordered[..., -1 - outer]
-        return limits[0], limits[1]
+            result[:, span] = (
+                membership.mean(axis=0).T,
+                ordered[..., outer],
+                ordered[..., -1 - outer],
+            )
+        return result
 
     def labels(self, values: Array) -> Array:
         result = np.empty(len(values), dtype=np.int64)

@@ -100,18 +100,18 @@ class BayesianMixture(Mixture):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Sample the posterior. Weights are counts of rows; NaN marks a missing cell."""
-        self._sample(self._target_for(X, sample_weight))
+        values = self._values(X, reset=True).copy()  # kept, so later edits must not reach it
+        self._sample(self._checked_target(values, sample_weight, self._names()))
         if not self.converged_:
             warnings.warn(self.caution_, FitWarning, stacklevel=2)
         return self
 
-    def _target_for(self, X: Any, counts: Any) -> Target:
+    def _checked_target(self, values: Array, counts: Any, names: list[str]) -> Target:
         if self.sampler not in ("auto", "nuts"):
             raise InputError(f'sampler is {self.sampler!r}. Use "auto" or "nuts".')
-        values = self._values(X, reset=True).copy()  # kept, so later edits must not reach it
         target = Target.of(
             values, self.n_components, self.covariance_type, self.prior, self.resolution, counts,
-            self._names(),
+            names,
         )  # fmt: skip
         total = check_count("draws", self.draws, 4) * check_count("chains", self.chains)
         if (cells := target.n_components * (target.data.d + 1) ** 2) * total > MAX_DRAW_CELLS:
@@ -139,7 +139,7 @@ class BayesianMixture(Mixture):
                 draws = sample(target, *settings, self.budget, rng, threads, progress)
         return self._adopt(target, draws)
 
-    def _adopt(self, target: Target, draws: Draws) -> Self:
+    def _adopt(self, target: Target, draws: Draws, loaded: bool = False) -> Self:
         for name in ("idata_", "model_"):
             vars(self).pop(name, None)
         self._target, self._draws, data = target, draws, target.data
@@ -149,6 +149,9 @@ class BayesianMixture(Mixture):
         self.converged_ = draws.convergence.passed
         self.diagnostics_ = {**draws.convergence.summary(), **draws.settings}
         mixtures = draws.mixtures[draws.thinned(_PREDICTION_DRAWS)]
+        if not loaded:
+            # By way of the user's units, as a saved file holds them, so that both predict alike.
+            mixtures = data.scaling.pack(*data.scaling.unpack(mixtures))
         self._predictor = Predictor(mixtures, data.scaling, target.form.diagonal, data.names)
         return self
 
@@ -204,7 +207,8 @@ class BayesianMixture(Mixture):
             raise InputError(f"level is {level!r}. Give a number between 0 and 1, such as 0.95.")
         values = self._values(X)
         predictor = replace(self._predictor, threads=thread_count(self.n_jobs))
-        return predictor.membership_interval(values, level)
+        _, lower, upper = predictor.membership_summary(values, level)
+        return lower, upper
 
     def co_clustering(self, X: Any) -> Array:
         """For each pair of rows, the probability that they share a component. Needs no labels."""

@@ -16,6 +16,7 @@ from .pymc_model import model_of
 from .sampler import Progress, scout
 from .target import Target
 
+_TUNE = 600
 _STATS = ("diverging", "energy", "n_steps", "step_size")
 
 
@@ -60,7 +61,7 @@ def sample_nuts(
     for first in range(0, n_chains, threads):
         runs = [
             nutpie.sample(
-                chain, draws=n_draws, chains=1, seed=int(seed), progress_bar=False,
+                chain, draws=n_draws, tune=_TUNE, adaptation="low_rank", target_accept=0.9, chains=1, seed=int(seed), progress_bar=False,
                 save_warmup=False, blocking=False,
             )
             for chain, seed in chains[first : first + threads]

@@ -40,11 +40,11 @@ def gaussian_classifications(
 
 
 def gaussian_features(mixtures: Array) -> Array:
-    """Means, log sds, correlations (of up to 8 columns) and the root of the weight."""
+    """Means, log sds, correlations (of up to 8 columns) and the weight."""
     sds = np.sqrt(mixtures.diagonal(axis1=-2, axis2=-1))
     i, j = np.triu_indices(min(mixtures.shape[-1] - 1, 8), 1)
     correlations = mixtures[..., i, j] / (sds[..., i] * sds[..., j])
-    parts = mixtures[..., -1, :-1], np.log(sds[..., :-1]), correlations, sds[..., -1:]
+    parts = mixtures[..., -1, :-1], np.log(sds[..., :-1]), correlations, mixtures[..., -1, -1:]
     return np.concatenate(parts, axis=-1)
 
 

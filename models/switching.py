@@ -12,15 +12,31 @@ from .relabelling import Relabeller, agreement
 
 DIFFERENT_MODES_RHAT = 1.05
 NO_IDENTITY_CHANCE = 0.03
+LEAST_SEPARATION = 2.0
 
 
 def _flat_convergence(values: Array) -> Convergence:
     return Convergence.of(values.reshape(*values.shape[:2], -1))
 
 
-def _blurred_pairs(chances: Array, n_components: int) -> list[tuple[int, int]]:
-    pairs = np.transpose(np.triu_indices(n_components, 1))
-    return [(int(i), int(j)) for i, j in pairs[chances.mean(axis=0) > NO_IDENTITY_CHANCE]]
+def _separation(gaps: Array) -> float:
+    """How many sds from zero two components' difference gaps[draw, feature] stays."""
+    centre, variance = gaps.mean(axis=0), gaps.var(axis=0) + 1e-300
+    combined = gaps @ (centre / variance)
+    along = combined.mean() / (combined.std() + 1e-300)
+    return float(np.max(np.abs(centre) / np.sqrt(variance), initial=along))
+
+
+def _blurred_pairs(values: Array, chances: Array) -> list[tuple[int, int]]:
+    """Pairs whose labels are often in doubt, or that only their weights tell apart."""
+    values = values[..., (np.abs(values.sum(axis=1) - 1) > 1e-6).any(axis=0)]
+    pairs = np.transpose(np.triu_indices(values.shape[1], 1)).tolist()
+    return [
+        (i, j)
+        for (i, j), chance in zip(pairs, chances.mean(axis=0), strict=True)
+        if chance > NO_IDENTITY_CHANCE
+        or (values.size and _separation(values[:, i] - values[:, j]) < LEAST_SEPARATION)
+    ]
 
 
 def _name_pairs(pairs: list[tuple[int, int]]) -> str:
@@ -31,8 +47,8 @@ def cause_of_disagreement(features: Array) -> str:
     """Why chains with these relabelled features[chain, draw, component, feature] fall short."""
     if _flat_convergence(np.sort(features, axis=2)).max_rhat > DIFFERENT_MODES_RHAT:
         return "The chains sit in different modes, and seldom or never cross between them."
-    chances = swap_chances(features.reshape(-1, *features.shape[2:]))
-    if pairs := _blurred_pairs(chances, features.shape[2]):
+    values = features.reshape(-1, *features.shape[2:])
+    if pairs := _blurred_pairs(values, swap_chances(values)):
         return f"Components {_name_pairs(pairs)} overlap too much to keep their identities."
     return "The chains agree roughly, but there are too few independent draws."
 
@@ -95,8 +111,7 @@ class Switching:
         if self.blurred_pairs:
             parts.append(
                 f"Components {_name_pairs(self.blurred_pairs)} overlap too much to have firm "
-                f"identities: a draw's labels are wrong with probability {self.ambiguity.mean():.0%}"
-                " on average. Their separate summaries depend on the relabelling method."
+                "identities. Their separate summaries depend on the relabelling method."
             )
         if self.verdict == "labels only":
             parts.append("Only the labels differed, which is harmless once undone.")
@@ -123,6 +138,6 @@ def diagnose(
         _flat_convergence(by_chain(relabelled)).summary(),
         _flat_convergence(by_chain(np.sort(raw, axis=1))).max_rhat,
         by_chain(1 - (1 - chances).prod(axis=1)),
-        _blurred_pairs(chances, n_components),
+        _blurred_pairs(relabelled, chances),
         {name: agreement(permutations, relabeller.permutations(name)) for name in others},
     )

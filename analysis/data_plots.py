@@ -1,0 +1,169 @@
+"""Figures in the space of the data: the fits, the rival optima, and EM's path."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from ..em.jit import Array
+from .style import GREY, INK, colours, key, literal, outlines, panels
+
+if TYPE_CHECKING:
+    from .result import Comparison
+
+MOST_POINTS = 3000
+type Parameters = tuple[Array, Array, Array]
+
+
+def shown_rows(result: "Comparison", most: int = MOST_POINTS) -> Array:
+    used = np.flatnonzero(result.dataset.used)
+    if len(used) <= most:
+        return used
+    return np.sort(np.random.default_rng(0).choice(used, most, replace=False))
+
+
+def telling_columns(result: "Comparison", most: int) -> list[int]:
+    """The columns in which the components differ most, in their original order."""
+    em = result.em
+    between = em.weights_ @ np.square(em.means_ - em.weights_ @ em.means_)
+    within = em.weights_ @ em.covariances_.diagonal(axis1=1, axis2=2)
+    return sorted(np.argsort(-between / within, kind="stable")[:most].tolist())
+
+
+@dataclass
+class View:
+    """Some of the rows, seen in one column or two."""
+
+    result: "Comparison"
+    columns: list[int]
+
+    def __post_init__(self) -> None:
+        dataset, rows = self.result.dataset, shown_rows(self.result)
+        self.rows = dataset.values[rows]
+        self.counts = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+        self.names = [literal(dataset.names[j]) for j in self.columns]
+        self.palette = np.array(colours(len(self.result.em.weights_)))
+
+    def data(self, ax: Any, mixture: Parameters) -> None:
+        """The rows, coloured as this mixture classifies them."""
+        values = self.rows[:, self.columns]
+        if len(self.columns) == 1:
+            step, (low, high) = self.result.em.resolution_[self.columns[0]], self.reach()
+            width = (high - low) / np.clip(2 * np.sqrt(self.counts.sum()), 15, 80)
+            width = max(round(width / step), 1) * step if step else width
+            edges = np.arange(low - step / 2, high + 1.5 * width, width)
+            heights = np.histogram(values[:, 0], edges, weights=self.counts, density=True)[0]
+            ax.stairs(heights, edges, fill=True, color="#dddddd")
+            ax.set(xlabel=self.names[0], ylabel="density")
+            return
+        predictor = self.result.em._predictor
+        labels = replace(predictor, mixtures=predictor.scaling.pack(*mixture)[None]).labels(
+            self.rows
+        )
+        size = np.clip(2500 / len(values), 2, 14) * np.sqrt(self.counts / self.counts.mean())
+        ax.scatter(*values.T, size, self.palette[labels], alpha=0.65, lw=0, rasterized=True)
+        ax.set(xlabel=self.names[0], ylabel=self.names[1])
+        ax.locator_params(nbins=5)
+
+    def reach(self) -> tuple[float, float]:
+        values = self.rows[:, self.columns[0]]
+        low, high = np.nanmin(values), np.nanmax(values)
+        return (low, high) if high > low else (low - 1, high + 1)
+
+    def components(self, ax: Any, mixture: Parameters, **style: Any) -> None:
+        """Ellipses, or in one column weighted densities, for one mixture or a stack of them."""
+        weights, means, covariances = mixture
+        means = means[..., self.columns]
+        covariances = covariances[..., self.columns, :][..., self.columns]
+        if len(self.columns) == 1:
+            sds, z = np.sqrt(covariances[..., 0]), np.linspace(-4, 4, 81)
+            heights = weights[..., None] / sds * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+            curves = np.stack([means + sds * z, heights], axis=-1)
+        else:
+            curves = outlines(means, covariances)
+        lines = curves.reshape(-1, *curves.shape[-2:])
+        collection = LineCollection(lines, colors=self.palette, **style)
+        ax.add_collection(collection, autolim=weights.ndim == 1)
+        ax.autoscale_view()
+
+
+def _optimum(result: "Comparison", index: int) -> Parameters:
+    optima = result.em._optima
+    return optima["weights"][index], optima["means"][index], optima["covariances"][index]
+
+
+def fit(result: "Comparison") -> Figure:
+    columns = telling_columns(result, 4)
+    views = [list(pair) for pair in combinations(columns, 2)] or [columns]
+    figure, axes = panels(len(views), 3, 4.2 if len(views) == 1 else 2.6)
+    best, bayes = _optimum(result, 0), result.bayes
+    for ax, pair in zip(axes, views, strict=True):
+        view = View(result, pair)
+        view.data(ax, best)
+        view.components(ax, best, lw=1.8)
+        if bayes is not None:
+            some = bayes._predictor.mixtures[:: max(len(bayes._predictor.mixtures) // 24, 1)]
+            view.components(ax, bayes._predictor.scaling.unpack(some), lw=0.5, alpha=0.25)
+            view.components(ax, (bayes.weights_, bayes.means_, bayes.covariances_), lw=1.8, ls="--")
+    styles: list[tuple[str, dict[str, Any]]] = [("EM", {})]
+    if bayes is not None:
+        styles += [
+            ("posterior mean", {"ls": "--"}),
+            ("posterior draws", {"lw": 0.6, "color": GREY}),
+        ]
+    key(figure, len(best[0]), *styles)
+    return figure
+
+
+def leading_optima(result: "Comparison", most: int) -> list[int]:
+    """EM's own optimum, then those with most posterior mass or most starts."""
+    table = result.optima
+    interest = table["share_of_starts"] + 3 * table.get("posterior_mass", 0.0)
+    close = table["log_likelihood"] > table["log_likelihood"][0] - 20
+    others = interest[1:][close[1:] & (interest[1:] > 0.015)]
+    return [0, *sorted(others.nlargest(most - 1).index)]
+
+
+def landscape(result: "Comparison") -> Figure:
+    chosen, view = leading_optima(result, 6), View(result, telling_columns(result, 2))
+    height = {1: 3.6, 2: 3.3, 4: 3.0}.get(len(chosen), 2.9)
+    figure, axes = panels(
+        len(chosen), 2 if len(chosen) == 4 else 3, height, sharex=True, sharey=True
+    )
+    for ax, index in zip(axes, chosen, strict=True):
+        row, mixture = result.optima.iloc[index], _optimum(result, index)
+        view.data(ax, mixture)
+        view.components(ax, mixture, lw=1.5)
+        lines = [
+            f"optimum {index}{' (spurious)' * bool(row['spurious'])}: log L {row['log_likelihood']:.2f}",
+            f"{row['share_of_starts']:.0%} of starts",
+        ]
+        if np.isfinite(row.get("matched", np.nan)):
+            lines[1] += f", {row['matched']:,.0f} matched"
+        if "posterior_mass" in row:
+            lines.append(
+                f"posterior mass {row['posterior_mass']:.0%} ± {row['posterior_mass_se']:.1%}"
+            )
+        ax.set_title("\n".join(lines), fontsize=9)
+        ax.set_ylabel(ax.get_ylabel() * ax.get_subplotspec().is_first_col())
+    return figure
+
+
+def paths(result: "Comparison") -> Figure:
+    table, view = result.tables["paths"], View(result, [0, 1])
+    runs = table.groupby("ends_at", sort=False)
+    n_steps = runs["step"].nunique().max()
+    figure, axes = panels(len(runs) * n_steps, n_steps, 1.8, sharex=True, sharey=True)
+    frames = table.groupby(["ends_at", "step"], sort=False)
+    for ax, ((end, step), frame) in zip(axes, frames, strict=True):
+        covariances = frame[["var_0", "cov", "cov", "var_1"]].to_numpy().reshape(-1, 2, 2)
+        mixture = frame["weight"].to_numpy(), frame[["mean_0", "mean_1"]].to_numpy(), covariances
+        view.data(ax, mixture)
+        view.components(ax, mixture, lw=1.2)
+        ax.set_title(f"step {step}\nlog L {frame['log_likelihood'].iloc[0]:.1f}", fontsize=8.5)
+        ax.set(xticks=[], yticks=[], xlabel="", ylabel=end if step == 0 else "")
+    figure.supxlabel(f"{view.names[0]} across, {view.names[1]} up", fontsize=9, color=INK)
+    return figure

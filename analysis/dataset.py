@@ -1,0 +1,230 @@
+"""Choosing the columns to cluster on, and saying what was left out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..em.data import Data, check_weights
+from ..em.errors import InputError
+from ..em.jit import Array
+from .numbers import convert_columns, is_number, is_word
+from .reading import place
+
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|idx|rownames?|row|obs|no\.?))|.*[a-z]I[Dd]|#")
+_UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|")
+_CLASS_NAME = re.compile(r"(?i)label|class|species|group|cluster|target|category|type")
+_AN_ID, _A_CODE = "an index or ID", "a few whole numbers, so probably a code"
+MAX_CLASSES = 1000
+
+
+@dataclass
+class Dataset:
+    """Every input row, in order: its measurements, and whatever else is known of it."""
+
+    values: Array
+    names: list[str]
+    weights: Array | None = None
+    truth: pd.Series | None = None
+    ids: pd.DataFrame = field(default_factory=pd.DataFrame)
+    left_out: dict[str, str] = field(default_factory=dict)
+    empty_lines: int = 0
+
+    @property
+    def used(self) -> Array:
+        seen = ~np.isnan(self.values).all(axis=1)
+        return seen if self.weights is None else seen & (self.weights > 0)
+
+    def prepared(self, resolution: Any) -> Data:
+        if self.used.sum() < 2:
+            raise InputError("The data have fewer than 2 rows with values. Give more rows.")
+        return Data.prepare(self.values, self.weights, self.names, resolution)
+
+    def summary(self) -> dict[str, Any]:
+        missing, used = np.isnan(self.values), self.used
+        return {
+            "n_rows": int(used.sum()),
+            "columns": self.names,
+            "left_out": self.left_out,
+            "total_weight": None if self.weights is None else float(self.weights[used].sum()),
+            "empty_rows": int(missing.all(axis=1).sum()) + self.empty_lines,
+            "zero_weight_rows": 0 if self.weights is None else int((self.weights == 0).sum()),
+            "missing_cells": int(missing[used].sum()),
+        }
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    if not hasattr(X, "columns") and not isinstance(X, pd.Series):
+        values = np.asarray(X)
+        if values.ndim not in (1, 2) or not values.size:
+            raise InputError(
+                "The data must be a table or a data frame. For a file, use read_table."
+            )
+        values = values.reshape(len(values), -1)
+        return pd.DataFrame(values, columns=[f"x{j}" for j in range(values.shape[1])], copy=False)
+    table = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
+    table.attrs = getattr(X, "attrs", {})
+    table.columns = [str(name) for name in table.columns]
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"Two columns are named {name!r}. Rename one of them.")
+    return table
+
+
+def column(table: pd.DataFrame, name: str) -> pd.Series:
+    if name not in table.columns:
+        listed = ", ".join(map(repr, table.columns[:30])) + ", ..." * (table.shape[1] > 30)
+        raise InputError(f"There is no column {name!r}. The columns are {listed}.")
+    return table[name]
+
+
+def _numbers(table: pd.DataFrame, name: str, required: bool) -> Array | None:
+    """A column's numbers, or None for a column of text that nobody asked for."""
+    cells = column(table, name)
+    if cells.dtype.kind not in "biuf":
+        text = cells.astype(str).fillna("")
+        words = is_word(text).to_numpy()
+        if words.any():
+            if not required and is_number(text).sum() <= words.sum():
+                return None
+            row = int(words.argmax())
+            mostly = words.sum() < len(words) / 2
+            remedy = "Correct it or leave the cell empty" if mostly else "Choose numeric columns"
+            raise InputError(
+                f"Column {name!r} has the text {text.iloc[row]!r} in {place(table, row)}, where a "
+                f"number should be. {remedy}, or name the columns to use."
+            )
+        cells = convert_columns([text + " "], None, ".")[0]
+        if cells.dtype.kind != "f":
+            raise InputError(f"Column {name!r} mixes decimal points and commas. Use one of them.")
+    values = cells.to_numpy(dtype=float, na_value=np.nan)
+    if (infinite := np.isinf(values)).any():
+        raise InputError(
+            f"Column {name!r} is infinite in {place(table, int(infinite.argmax()))}. "
+            "Correct the value, or leave the cell empty to mark it as missing."
+        )
+    return values
+
+
+def measurements(table: pd.DataFrame, names: Sequence[str]) -> Array:
+    return np.array([_numbers(table, name, required=True) for name in names]).T
+
+
+def _reason_to_leave(name: str, values: Array | None) -> str | None:
+    if values is None:
+        return "text"
+    values = values[values == values]
+    if not len(values):
+        return "empty"
+    if values.min() == values.max():
+        return "constant"
+    if (values[:100] != np.rint(values[:100])).any() or (values != np.rint(values)).any():
+        return None
+    distinct = len(pd.unique(values))
+    running = distinct == len(values) == np.ptp(values) + 1 and distinct >= 5
+    if running or _ID_NAME.fullmatch(name):
+        return _AN_ID
+    few = 20 if _CLASS_NAME.fullmatch(name) else min(3, len(values) // 5)
+    return _A_CODE if distinct <= few else None
+
+
+def _survey_columns(
+    table: pd.DataFrame, names: list[str]
+) -> tuple[dict[str, Array], dict[str, str]]:
+    found, reasons = {}, {}
+    for name in names:
+        if _UNNAMED.fullmatch(name) and table[name].is_unique and len(names) > 1:
+            reasons[name] = _AN_ID
+            continue
+        named_id = _ID_NAME.fullmatch(name) and table[name].dtype.kind not in "biuf"
+        values = None if named_id else _numbers(table, name, required=False)
+        if reason := _reason_to_leave(name, values):
+            reasons[name] = reason
+        if values is not None:
+            found[name] = values
+    if set(found) <= set(reasons):
+        # With nothing else to cluster on, whole numbers are the measurements.
+        spared = [name for name, why in reasons.items() if why == _A_CODE]
+        for name in spared or [
+            name for name in found if reasons[name] == _AN_ID and len(names) == 1
+        ]:
+            del reasons[name]
+    return {name: values for name, values in found.items() if name not in reasons}, reasons
+
+
+def identifiers(table: pd.DataFrame, taken: Sequence[str]) -> pd.DataFrame:
+    """The columns, and any index, that tell a reader which row is which."""
+    kept = {}
+    if not table.index.equals(pd.RangeIndex(len(table))):
+        kept = dict(table.index.to_frame(index=False).rename(columns={0: "index"}).items())
+    for name, cells in table.reset_index(drop=True).items():
+        if name in taken:
+            continue
+        whole = cells.dtype.kind in "iuf" and (cells == cells.round()).all()
+        unique = (whole or cells.dtype.kind not in "biuf") and cells.astype(str).is_unique
+        if unique or _ID_NAME.fullmatch(str(name)) or _UNNAMED.fullmatch(str(name)):
+            kept[name] = cells.astype("int64") if whole and cells.abs().max() < 2**63 else cells
+    return pd.DataFrame(
+        {str(name): c if c.dtype.kind in "iuf" else c.astype(str) for name, c in kept.items()},
+        index=pd.RangeIndex(len(table)),
+    )
+
+
+def _classes(truth: Any, n: int) -> pd.Series:
+    labels = pd.Series(truth.array if isinstance(truth, pd.Series) else np.asarray(truth).ravel())
+    if len(labels) != n:
+        raise InputError(
+            f"The known classes have {len(labels)} entries. Give one for each of {n} rows."
+        )
+    if not 0 < labels.nunique() <= MAX_CLASSES:
+        raise InputError(
+            f"The known classes take {labels.nunique()} values. Give between 1 and {MAX_CLASSES}."
+        )
+    if labels.dtype.kind == "f" and (labels.dropna() % 1 == 0).all():
+        labels = labels.astype("Int64")
+    return labels.astype(str)
+
+
+def make_dataset(
+    X: Any, columns: Sequence[str] | None = None, truth: Any = None, weights: Any = None
+) -> Dataset:
+    """`truth` and `weights` are column names, or one value for each row."""
+    table = as_frame(X)
+    if not len(table):
+        raise InputError("The table has no rows of data. Give a row for each observation.")
+    named = (truth, "the known class"), (weights, "the weights")
+    roles = {given: role for given, role in named if isinstance(given, str)}
+    if isinstance(truth, str):
+        truth = column(table, truth)
+    elif (name := getattr(truth, "name", None)) in table.columns:
+        roles[name] = "the known class"
+    if isinstance(weights, str):
+        weights = _numbers(table, weights, required=True)
+        weights = np.where(table.isna().all(axis=1), 0, weights)
+    others = [name for name in table.columns if name not in roles]
+    if columns is None and not hasattr(X, "columns"):
+        columns = others
+    if columns is None:
+        found, left_out = _survey_columns(table, others)
+        if not found:
+            why = "; ".join(f"{name!r} is {reason}" for name, reason in list(left_out.items())[:8])
+            raise InputError(f"No column holds measurements ({why}). Name the columns to use.")
+        names, values = list(found), np.array(list(found.values())).T
+    else:
+        names = [columns] if isinstance(columns, str) else [str(name) for name in columns]
+        if len(set(names)) < len(names) or set(names) & set(roles) or not names:
+            raise InputError("Name each column once: as a measurement, the class or the weights.")
+        values = measurements(table, names)
+        left_out = {name: "not chosen" for name in others if name not in names}
+    return Dataset(
+        values,
+        names,
+        check_weights(weights, len(table)),
+        None if truth is None else _classes(truth, len(table)),
+        identifiers(table, [*names, *roles]),
+        {**left_out, **roles},
+        table.attrs.get("empty_lines", 0),
+    )

@@ -1,0 +1,100 @@
+"""Turning columns of text into numbers, under either decimal convention."""
+
+import pandas as pd
+
+from ..em.errors import InputError
+
+_MISSING_TEXT = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "<NA>"]
+_MISSING_NUMBER = {
+    "",
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    "n.a.",
+    "n.d.",
+    "missing",
+    "none",
+    "nil",
+    "\\n",
+}
+_MISSING_NUMBER |= {text.lower() for text in _MISSING_TEXT}
+_OTHER = {".": ",", ",": "."}
+_GROUPED = r"[+-]?[1-9]\d{{0,2}}([{0} '’\x{{a0}}\x{{202f}}]\d{{3}})+"
+
+
+def pattern(decimal: str) -> str:
+    plain = rf"[+-]?(\d+[{decimal}]?\d*|[{decimal}]\d+)([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)"
+    return rf"({plain}|{_GROUPED.format(_OTHER[decimal])}([{decimal}]\d*)?)"
+
+
+def _tidy(cells: pd.Series) -> pd.Series:
+    cells = cells.str.strip().str.replace("−", "-")
+    return cells.mask(cells.str.lower().isin(_MISSING_NUMBER))
+
+
+def is_number(cells: pd.Series) -> pd.Series:
+    return _tidy(cells).str.fullmatch(f"({pattern('.')}|{pattern(',')})")
+
+
+def is_word(cells: pd.Series) -> pd.Series:
+    """Neither a number nor a way of writing a missing value."""
+    return _tidy(cells).notna() & ~is_number(cells)
+
+
+def _as_floats(cells: pd.Series) -> pd.Series:
+    return cells.astype("double[pyarrow]").astype(float)
+
+
+def _convert(cells: pd.Series, decimal: str) -> pd.Series:
+    digits = cells.str.replace(f"[{_OTHER[decimal]} '’\xa0\u202f]", "", regex=True)
+    return _as_floats(digits.str.replace(decimal, "."))
+
+
+def _conventions(cells: pd.Series) -> set[str]:
+    return {mark for mark in _OTHER if cells.dropna().str.fullmatch(pattern(mark)).all()}
+
+
+def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) -> list[pd.Series]:
+    """Numbers where a whole column is numbers, and trimmed text elsewhere.
+
+    A column such as 1,234 reads both ways; the other columns, or else `likely`, settle it.
+    """
+    result, undecided, seen = list(columns), {}, set()
+    for i, column in enumerate(columns):
+        if not pd.api.types.is_string_dtype(column):
+            continue
+        if column.head(1000).str.fullmatch(r"0\d+").any() and column.str.fullmatch(r"\d*").all():
+            if column.str.len().nunique() == 1 and column.is_unique:
+                continue  # a code such as 007, which must come back as written
+        cells = _tidy(column)
+        marks = _conventions(cells.head(1000))
+        if marks == {"."} and decimal != ",":
+            try:
+                result[i] = _as_floats(cells)
+                seen.add(".")
+                continue
+            except ValueError:
+                pass
+        marks = marks and _conventions(cells) & ({decimal} if decimal else marks)
+        if not marks:
+            result[i] = column.str.strip().mask(column.str.strip().isin(_MISSING_TEXT))
+        elif len(marks) == 1 or not cells.str.contains("[.,]").any():
+            seen |= marks if len(marks) == 1 else set()
+            result[i] = _convert(cells, min(marks))
+        else:
+            undecided[i] = cells
+    for i, cells in undecided.items():
+        mark = min(seen) if len(seen) == 1 else likely
+        if len(seen) != 1 and mark == "." and cells.str.contains(",").any():
+            example = cells[cells.str.contains(",")].iloc[0]
+            raise InputError(
+                f"In column {cells.name!r}, {example!r} could have a decimal comma or a thousands "
+                "separator. Say which with --decimal , or --decimal . (decimal= in Python)."
+            )
+        if len(seen) != 1 and not cells.str.contains(",").any():
+            mark = "."
+        result[i] = _convert(cells, mark)
+    return result

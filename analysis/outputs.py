@@ -1,0 +1,59 @@
+"""The files of an output folder."""
+
+from contextlib import nullcontext
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from .figures import CATALOGUE
+from .files import Folder, Writer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .page import Page
+    from .result import Comparison
+
+TABLES = (
+    *("parameters", "optima", "rows", "classes", "basins", "priors", "held_out", "fit_checks"),
+    *("em_orders", "selection", "evidence", "ratio_tests", "experiments", "paths", "samplers"),
+)
+FIGURE_FILES = [f"figures/{name}.{kind}" for name in CATALOGUE for kind in ("png", "svg")]
+RESULT_FILES = ["report.html", "result.nc", *(f"{name}.csv" for name in TABLES), *FIGURE_FILES]
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+
+
+def write_csv(table: "pd.DataFrame", target: Path | BinaryIO) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    import pandas as pd
+    import pyarrow as pa
+    from pyarrow import csv
+
+    def defused(cells: pd.Series) -> pd.Series:
+        if not pd.api.types.is_string_dtype(cells):
+            return cells
+        number = cells.str.fullmatch(r"[+-]?\d*\.?\d+")
+        return cells.mask(cells.str.contains(_FORMULA) & ~number, "'" + cells)
+
+    safe = table.apply(defused).set_axis(defused(pd.Series(table.columns, dtype=str)), axis=1)
+    with target.open("wb") if isinstance(target, Path) else nullcontext(target) as file:
+        text = [*safe.columns, *(c.str.cat() for _, c in safe.select_dtypes("str").items())]
+        file.write(b"" if all(map(str.isascii, text)) else b"\xef\xbb\xbf")  # or Excel misreads it
+        csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), file)
+
+
+def page_files(page: "Page") -> dict[str, Writer]:
+    contents = {f"figures/{each.name}.{each.kind}": each.content for each in page.images}
+    contents["report.html"] = page.html().encode()
+    return {name: partial(Path.write_bytes, data=content) for name, content in contents.items()}
+
+
+def write_result(result: "Comparison", folder: str | PathLike) -> None:
+    from .report import page_for
+    from .storage import write_netcdf
+
+    files = page_files(page_for(result))
+    files |= {f"{name}.csv": partial(write_csv, table) for name, table in result.tables.items()}
+    files["result.nc"] = partial(write_netcdf, result)
+    Folder(folder).write(files, outdated=RESULT_FILES)

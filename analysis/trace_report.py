@@ -1,0 +1,57 @@
+"""The report on relabelling a trace that anyone made."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..models.assignment import permute
+from ..models.switching import Switching
+from ..models.trace_layout import Layout
+from ..models.traces import diagnose_switching, relabel
+from .findings import Finding
+from .page import Page, Section, Table
+from .posterior_plots import switching_traces, timeline
+from .report import image
+from .report_tables import method_agreement
+from .style import house_style
+
+
+def relabel_and_report(
+    tree: xr.DataTree, source: str, dim: Any, method: str, data: Any, **names: Any
+) -> tuple[xr.DataTree, Switching, Page]:
+    mended = relabel(tree, dim, method, data, **names)
+    found = diagnose_switching(mended, dim, method, data, **names)
+    layout = Layout(mended, dim, names["allocations"] or ())
+    permutations = layout.flat(mended["relabelling"]["permutation"])  # type: ignore[arg-type]
+    first = {name: values[..., 0] for name, values in layout.parameters.items()}
+    raw = {
+        name: permute(values, np.argsort(permutations, axis=1)) for name, values in first.items()
+    }
+    means = pd.DataFrame(
+        [
+            (name, k, raw[name][:, k].mean(), values[:, k].mean(), values[:, k].std())
+            for name, values in first.items()
+            for k in range(layout.n_components)
+        ],
+        columns=["variable", "component", "mean as sampled", "mean relabelled", "sd relabelled"],
+    )
+    formats = {name: (name, ".4g" if " " in name else "") for name in means}
+    shown, shape = layout.ordering_variable(names["order_by"]), (*layout.shape, -1)
+    with house_style():
+        traces = switching_traces(raw[shown].reshape(shape), permutations.reshape(shape), shown)
+        swaps = timeline(permutations.reshape(shape))
+    parts = [
+        image("traces", traces),
+        image("permutations", swaps),
+        Table.of("means", "The posterior mean of each variable's first entry.", means, formats),
+        method_agreement(found.agreement),
+    ]
+    about = [f"{layout.n_components} components, relabelled by the {method} method."]
+    findings = [Finding(str(found), found.verdict, "traces")]
+    return (
+        mended,
+        found,
+        Page(f"Label switching: {source}", findings, about, [Section("Evidence", parts)]),
+    )  # type: ignore[arg-type]

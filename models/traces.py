@@ -1,0 +1,122 @@
+"""Relabelling and diagnosing an ArviZ DataTree."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..em.jit import Array
+from .relabelling import DEFAULT_METHOD
+from .switching import Switching, diagnose
+from .trace_layout import SAMPLE, Layout
+
+type Names = str | Sequence[str]
+
+
+def _listed(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _move(layout: Layout, name: str, variable: xr.Variable, permutations: Array) -> xr.Variable:
+    """`permutations` is (chain, draw, component)."""
+    positions = [variable.dims.index(dim) for dim in SAMPLE]
+    values, index = variable.values, np.indices(permutations.shape[:2], sparse=True)
+    for axis in layout.axes(variable, name):
+        moved = np.moveaxis(values, (*positions, axis), (0, 1, 2))
+        moved = moved[index[0][..., None], index[1][..., None], permutations]
+        values = np.moveaxis(moved, (0, 1, 2), (*positions, axis))
+    if name in layout.allocations:
+        lowest, codes = layout.lowest_code(name), np.moveaxis(values, positions, (0, 1))
+        new_label = (np.argsort(permutations, axis=2) + lowest).astype(values.dtype)
+        old = codes.reshape(*codes.shape[:2], -1).astype(np.int16) - lowest
+        codes = np.take_along_axis(new_label, old, axis=2).reshape(codes.shape)
+        values = np.moveaxis(codes, (0, 1), positions)
+    return variable.copy(data=values)
+
+
+def _permutations_for(layout: Layout, group: xr.Dataset, found: Array) -> Array | None:
+    """The permutations for a group that holds the posterior's draws, or some of them."""
+    if set(SAMPLE) - set(group.dims):
+        return None
+    if tuple(group.sizes[dim] for dim in SAMPLE) == layout.shape:
+        return found
+    chains, draws = (
+        layout.posterior.get_index(dim).get_indexer(group.get_index(dim)) for dim in SAMPLE
+    )
+    return found[chains][:, draws] if min(chains.min(), draws.min()) >= 0 else None
+
+
+def _apply(layout: Layout, permutations: Array, method: str) -> xr.DataTree:
+    found, groups = permutations.reshape(*layout.shape, -1), {}
+    for node in layout.tree.subtree:
+        group = node.to_dataset(inherit=False)
+        # These are other draws than the posterior's, or the record of the labels as sampled.
+        apart = str(node.name).startswith(("prior", "warmup", "raw_")) or "_prior" in str(node.name)
+        own = None if apart else _permutations_for(layout, group, found)
+        moved = {
+            name: _move(layout, str(name), array.variable, own)
+            for name, array in group.data_vars.items()
+            if own is not None and set(SAMPLE) <= set(array.dims)
+            and (name in layout.allocations or layout.axes(array, str(name)))
+        }  # fmt: skip
+        groups[node.path] = group.assign(moved) if moved else group
+    # A record from an earlier relabelling has just moved with the rest, and so stays true.
+    if "/relabelling" not in groups:
+        dims = (*SAMPLE, layout.named[0])
+        coords = {dim: layout.posterior[dim] for dim in dims if dim in layout.posterior.coords}
+        groups["/relabelling"] = xr.Dataset({"permutation": (dims, found)}, coords)
+    groups["/relabelling"] = groups["/relabelling"].assign_attrs(method=method)
+    return xr.DataTree.from_dict(groups)
+
+
+def relabel(
+    tree: xr.DataTree,
+    dim: Names = "component",
+    method: str = DEFAULT_METHOD,
+    data: Any = None,
+    *,
+    allocations: Names | None = None,
+    memberships: str | None = None,
+    order_by: str | None = None,
+) -> xr.DataTree:
+    """Undo label switching, and return a new tree.
+
+    Parameters
+    ----------
+    dim : the dimension that runs over components, or a list of all such dimensions
+    method : one of `METHODS`
+    data : the fitted rows, for methods that classify them
+    allocations : variables whose values are component labels; they are recoded
+    memberships : a variable with each row's membership probabilities
+    order_by : the variable whose first entry "ordering" sorts, and that numbers the components
+
+    The new group `relabelling` holds each draw's original label for each component.
+    """
+    layout = Layout(tree, dim, _listed(allocations))
+    relabeller = layout.relabeller(data, memberships, order_by)
+    return _apply(layout, relabeller.in_order(relabeller.permutations(method)), method)
+
+
+def diagnose_switching(
+    tree: xr.DataTree,
+    dim: Names = "component",
+    method: str = DEFAULT_METHOD,
+    data: Any = None,
+    *,
+    allocations: Names | None = None,
+    memberships: str | None = None,
+    order_by: str | None = None,
+) -> Switching:
+    """Diagnose the chains as they were sampled, even if the tree has been relabelled since.
+
+    The arguments are those of `relabel`.
+    """
+    layout = Layout(tree, dim, _listed(allocations))
+    if "relabelling" in tree.children:
+        done = layout.flat(tree["relabelling"]["permutation"])  # type: ignore[arg-type]
+        layout = Layout(_apply(layout, np.argsort(done, axis=1), method), dim, layout.allocations)
+    relabeller = layout.relabeller(data, memberships, order_by)
+    others = [name for name in relabeller.available() if name != method]
+    permutations = relabeller.in_order(relabeller.permutations(method))
+    return diagnose(relabeller, permutations, layout.shape[0], others)
