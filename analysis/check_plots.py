@@ -172,5 +172,6 @@ def co_clustering(result: "Comparison") -> Figure:
     ax.scatter(np.full(len(order), -0.03 * len(order)), range(len(order)), 40, palette, marker="_")
     ax.set(xticks=[], yticks=[], xlabel="rows", ylabel="rows")
     ax.spines[:].set_visible(False)
+    figure.set_layout_engine("compressed")
     figure.colorbar(image, label="probability of sharing a component", shrink=0.8)
     return figure

@@ -32,7 +32,7 @@ from .side_by_side import add_posterior, em_parameters, for_many_rows, row_table
 from .subsets import scope, some_rows
 
 _CHECK_ROWS = 2000
-_SWITCHING_ROWS = 200
+_SWITCHING_ROWS = 400
 _DESCRIBED_OPTIMA = 12
 _LIBRARIES = ("mixlens", "numpy", "scipy", "numba", "scikit-learn", "pymc", "arviz", "nutpie")
 

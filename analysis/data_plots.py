@@ -165,5 +165,8 @@ def paths(result: "Comparison") -> Figure:
         view.components(ax, mixture, lw=1.2)
         ax.set_title(f"step {step}\nlog L {frame['log_likelihood'].iloc[0]:.1f}", fontsize=8.5)
         ax.set(xticks=[], yticks=[], xlabel="", ylabel=end if step == 0 else "")
+    low, high = view.rows.min(axis=0), view.rows.max(axis=0)
+    ends = np.array([low, high]) + [[-0.15], [0.15]] * (high - low)
+    axes[0].set(xlim=ends[:, 0], ylim=ends[:, 1])
     figure.supxlabel(f"{view.names[0]} across, {view.names[1]} up", fontsize=9, color=INK)
     return figure

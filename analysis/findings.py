@@ -218,7 +218,9 @@ def find(result: "Comparison", em_cautions: list[str]) -> list[Finding]:
     assert result.bayes is not None
     found = [Finding(text, "em_caution", "fit") for text in em_cautions]
     misfit = _misfit(result)
-    verdict = _verdict(result, trusted=not (found or misfit) and result.bayes.converged_)
+    verdict = _verdict(result, trusted=not found and result.bayes.converged_)
+    # Two fits of the wrong model agree, but that is no reassurance.
+    verdict = [each for each in verdict if not (misfit and each.kind == "agree")]
     found += [*verdict, *filter(None, [misfit, _prediction(result)])]
     found += known_classes(result.tables["optima"], result.facts)
     if result.bayes.converged_:

@@ -141,7 +141,7 @@ def _workbook_grid(raw: bytes, sheet: str | None) -> pd.DataFrame:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw), load_merged_cells=False)
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"The workbook cannot be read ({error}). Save it again as xlsx.") from None

@@ -19,6 +19,7 @@ from ..models.sampler import Progress
 from .dataset import Dataset, make_dataset
 
 SHARED_FORMS = tuple(ALIASES.values())
+_FAMILIAR = {code: rank for rank, code in enumerate(SHARED_FORMS)}
 _FIRST_RANGE, _WIDEST_RANGE = 9, 30
 _SHORTLIST = 10.0  # cells this close to the best BIC are searched as hard as a single fit is
 
@@ -101,7 +102,7 @@ def score_cell(
 def _ranked(records: Iterable[dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(list(records))
     # Forms that coincide, as they do at K = 1, are listed with the familiar ones first.
-    keys = table.assign(bic=table["bic"].round(2), rare=~table["form"].isin(SHARED_FORMS))
+    keys = table.assign(bic=table["bic"].round(2), rare=table["form"].map(_FAMILIAR))
     order = keys.sort_values(["proper", "bic", "rare"], ascending=[False, True, True]).index
     table = table.loc[order].reset_index(drop=True)
     table.insert(5, "bic_difference", table["bic"] - table["bic"].iloc[0])

@@ -57,7 +57,9 @@ def house_style() -> Iterator[None]:
         "svg.fonttype": "none",
         "svg.hashsalt": "mixlens",
     }
-    with mpl.rc_context(settings):
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing")
+        warnings.filterwarnings("ignore", message="Dataset.to_array")  # from inside ArviZ
         yield
 
 
@@ -86,7 +88,7 @@ def key(figure: Figure, n_components: int, *others: tuple[str, dict[str, Any]]) 
     entries = [(f"{word}{k}", {"color": c, "lw": 5}) for k, c in enumerate(colours(n_components))]
     entries += others
     handles = [Line2D([], [], **{"color": INK, **style}) for _, style in entries]
-    columns = min(len(entries), 5 if n_components <= 4 else 8)
+    columns = -(-len(entries) // (1 + (sum(len(name) + 7 for name, _ in entries) - 1) // 105))
     figure.legend(handles, [name for name, _ in entries], loc="outside lower center", ncols=columns)
 
 
@@ -107,8 +109,7 @@ def render(drawn: Any) -> tuple[bytes, str]:
     figure = drawn if isinstance(drawn, Figure) else drawn.viz["figure"].item()
     characters = {ord(c) for text in figure.findobj(Text) for c in text.get_text() if c != "\n"}
     kind, buffer = "png" if characters <= _drawable() else "svg", io.BytesIO()
-    with house_style(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Glyph .* missing")
+    with house_style():
         options = {"metadata": {"Date": None, "Creator": None}} if kind == "svg" else {
             "metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}}  # fmt: skip
         figure.savefig(buffer, format=kind, dpi=130, **options)

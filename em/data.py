@@ -26,8 +26,8 @@ def as_rows(values: Array, weights: Array | None, scaling: Scaling, incomplete: 
     cells.flags.writeable = False
     n, d = values.shape
     steps = (1, n) if by_column else (d, 1)
-    weights = np.zeros(0) if weights is None else weights
-    return Rows(cells, weights, scaling.shift, 1 / scaling.scale, n, *steps, incomplete)
+    weights = np.zeros(0) if weights is None else np.require(weights, float, "CW")
+    return Rows(cells, weights, np.array(scaling.shift), 1 / scaling.scale, n, *steps, incomplete)
 
 
 def pass_cost(n: int, n_components: int, d: int, diagonal: bool, incomplete: bool = False) -> float:

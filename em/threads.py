@@ -48,7 +48,9 @@ def spread[R](job: Callable[..., R], arguments: Sequence[tuple], threads: int) -
     from joblib.parallel import get_active_backend
 
     backend, jobs = get_active_backend(prefer="threads")
-    parallel = Parallel(threads if backend.uses_threads else jobs or -1, prefer="threads")
+    parallel = Parallel(
+        threads if getattr(backend, "uses_threads", False) else jobs or -1, prefer="threads"
+    )
     return parallel(delayed(job)(*each) for each in arguments)
 
 

@@ -34,6 +34,23 @@ class Standardise(Transform):
         return pt.zeros_like(value) + np.log(self.scale)
 
 
+class VarianceAboveFloor(Transform):
+    name = "excess"
+
+    def __init__(self, floor: Array, unit: Array) -> None:
+        self.floor, self.unit = floor, unit
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        # abs lets PyMC's default start lie on either side of the floor.
+        return pt.log(pt.abs(value - self.floor) / self.unit) / 2
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.floor + self.unit * pt.exp(2 * value)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return 2 * value + np.log(2 * self.unit)
+
+
 class AboveFloor(Transform):
     """A covariance as the floor plus C C', with C's rows in each column's own scale."""
 
@@ -112,8 +129,8 @@ def _inverse_wishart(name: str, target: Target, scale: Any, dims: tuple[str, ...
     )
 
 
-def _covariances(target: Target) -> tuple[Any, Any]:
-    """K x d x d covariances, and for a diagonal form their variances."""
+def _covariances(target: Target) -> Any:
+    """K x d x d covariances, whatever the form."""
     model, d, k = target.model, target.data.d, target.n_components
     unit = target.data.scaling.scale[: model.span] ** 2
     spherical = model.span < d
@@ -124,27 +141,22 @@ def _covariances(target: Target) -> tuple[Any, Any]:
         scale = pm.Gamma("scale", model.scale_shape, rate[0] if spherical else rate, dims=dims)
     square = ("component", "feature", "feature_bis")
     if target.form.name == "full":
-        return _inverse_wishart("covariances", target, scale, square), None
+        return _inverse_wishart("covariances", target, scale, square)
     if target.form.name == "tied":
         shared = _inverse_wishart("covariance", target, scale, square[1:])
-        return pm.Deterministic(
-            "covariances", pt.broadcast_to(shared, (k, d, d)), dims=square
-        ), None
-    floor = model.floor**2 * unit
+        return pm.Deterministic("covariances", pt.broadcast_to(shared, (k, d, d)), dims=square)
+    floor, unit = (
+        (model.floor[0] ** 2 * unit[0], unit[0]) if spherical else (model.floor**2 * unit, unit)
+    )
     variances = pm.InverseGamma(
         "variances",
         model.dof / 2,
-        scale / 2,
-        default_transform=pm.distributions.transforms.Interval(
-            bounds_fn=lambda *inputs: (floor[0] if spherical else floor, None)
-        ),
-        initval=np.broadcast_to(floor + unit, (k, model.span)).reshape(
-            (k,) if spherical else (k, d)
-        ),
+        (scale if model.learned or not spherical else scale[0]) / 2,
+        default_transform=VarianceAboveFloor(floor, unit),
         dims=square[:1] if spherical else square[:2],
     )
-    variances = variances[:, None] * np.ones(d) if spherical else variances
-    return pm.Deterministic("covariances", variances[..., None] * np.eye(d), dims=square), variances
+    variances = variances[:, None] if spherical else variances
+    return pm.Deterministic("covariances", variances[..., None] * np.eye(d), dims=square)
 
 
 def _likelihood(rows: Array, diagonal: bool) -> Any:
@@ -203,9 +215,7 @@ def model_of(target: Target, **given: Any) -> pm.Model:
             standardise = Standardise(data.scaling.shift, data.scaling.scale)
             dims = ("component", "feature")
             means = pm.Normal("means", prior.mean, prior.mean_sd, transform=standardise, dims=dims)
-        covariances = (
-            given["covariances"]() if given.get("covariances") else _covariances(target)[0]
-        )
+        covariances = given["covariances"]() if given.get("covariances") else _covariances(target)
         pm.CustomDist(
             "x",
             weights,

@@ -1,0 +1,127 @@
+"""A file as people save it gives the clean file's table, or a message that names the cause."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from mixlens.analysis import read_table
+from mixlens.analysis.dataset import make_dataset
+from mixlens.em import InputError
+
+CLEAN = pd.DataFrame(
+    {
+        "Größe (µm)": [1.5, -2.25, np.nan, 1234.5, 0.125, 7.0],
+        "body mass": [3.0, 41.0, 5.0, 60.0, 7.0, 18.0],
+        "kind": ["a", "b, c", "été", "a", "d", "e"],
+    }
+)
+TEXT = CLEAN.to_csv(index=False)
+SAVED = {
+    "plain": TEXT.encode(),
+    "tabs": CLEAN.to_csv(index=False, sep="\t").encode(),
+    "bars": CLEAN.to_csv(index=False, sep="|").encode(),
+    "spaces": CLEAN.to_csv(index=False, sep=" ", na_rep="NA").encode(),
+    "decimal commas": CLEAN.to_csv(index=False, sep=";", decimal=",").encode("cp1252"),
+    "quoted decimal commas": CLEAN.to_csv(index=False, decimal=",").encode(),
+    "all quoted": CLEAN.to_csv(index=False, quoting=1).encode(),
+    "byte order mark": TEXT.encode("utf-8-sig"),
+    "unicode text": CLEAN.to_csv(index=False, sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "old mac": TEXT.replace("\n", "\r").encode(),
+    "no final newline": TEXT.rstrip().encode(),
+    "title": f"Field notes, 2024\n\n{TEXT}".encode(),
+    "padded title": f"Field notes,,\n,,\n{TEXT},,\n,,\n".encode(),
+    "comments": f"# made by a logger, v2, today\n{TEXT}".encode(),
+    "separator hint": ("sep=;\n" + CLEAN.to_csv(index=False, sep=";")).encode(),
+    "empty rows": TEXT.replace("\n", "\n\n").encode(),
+    "stray spaces": TEXT.replace('"b, c"', "@").replace(",", " , ").replace("@", '"b, c"').encode(),
+    "trailing separators": TEXT.replace("\n", ",\n").encode(),
+    "thousands": TEXT.replace("1234.5", '"1,234.5"').encode(),
+    "typeset minus": TEXT.replace("-", "−").encode(),
+    **{
+        f"missing as {mark}": CLEAN.to_csv(index=False, na_rep=mark).encode()
+        for mark in ("NA", "n/a", "?", ".", "#N/A", "null")
+    },
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_saved_forms_give_the_clean_table(name):
+    pd.testing.assert_frame_equal(read_table(io.BytesIO(SAVED[name])), CLEAN)
+
+
+def test_workbooks_and_parquet(tmp_path):
+    CLEAN.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    CLEAN.to_parquet(tmp_path / "a.parquet")
+    for name in ("a.xlsx", "a.parquet"):
+        pd.testing.assert_frame_equal(read_table(tmp_path / name), CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp932"])
+def test_japanese_names(encoding):
+    table = read_table(io.BytesIO("花弁の長さ,幅\n1.5,2\n3,4\n".encode(encoding)))
+    assert list(table.columns) == ["花弁の長さ", "幅"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1.5,2\n3,4\n", {"x0": [1.5, 3], "x1": [2, 4]}),
+        ("1.5,2,a\n3,4,b\n", {"x0": [1.5, 3], "x1": [2, 4], "x2": ["a", "b"]}),
+        ("1.5\n3\n", {"x0": [1.5, 3]}),
+        ("body mass\n1,5\n3\n2,25\n", {"body mass": [1.5, 3, 2.25]}),
+        ("0,1\n1.5,2\n3,4\n", {"0": [1.5, 3], "1": [2, 4]}),
+        (
+            '"a" "b"\n"r1" 1.5 2\n"r2" 3 4\n',
+            {"Unnamed: 0": ["r1", "r2"], "a": [1.5, 3], "b": [2, 4]},
+        ),
+        ("a;b\n1.234;0,5\n2.000;1,5\n", {"a": [1234, 2000], "b": [0.5, 1.5]}),
+        ("a,b\ncm,kg\n1,2.5\n3,4\n", {"a": [1, 3], "b": [2.5, 4]}),
+        ("id,a\n007,1.5\n012,2\n", {"id": ["007", "012"], "a": [1.5, 2]}),
+    ],
+)
+def test_headers_and_conventions(text, expected):
+    assert read_table(io.StringIO(text)).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"a,b\n", "no rows"),
+        (b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Line 4 has 3 fields"),
+        (b"Title\n\na,b\n1,2\n\n3,oops\n5,6\n", "'b' has the text 'oops' in line 6"),
+        (b"a,b\n1,2\n3,inf\n5,6\n", "'b' is infinite in line 3"),
+        (b'a,b\n"1,234",2\n"2,345",4\n', "decimal comma or a thousands"),
+        (b"1,5\n2,25\n", "two columns or one number"),
+        (b"a,a\n1,2\n3,5\n", "Two columns are named 'a'"),
+        (b"a,b\nx,y\nz,w\n", "No column holds measurements"),
+        (bytes(range(256)), "not text"),
+        (b"PK\x03\x04 cut off", "workbook cannot be read"),
+    ],
+)
+def test_bad_files_name_their_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        make_dataset(read_table(io.BytesIO(content)))
+
+
+def test_only_measurements_are_clustered_on():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "visit": rng.permutation(40) + 1,
+            "patient_id": rng.integers(1000, 9000, 40),
+            "site": "north",
+            "dose": 5.0,
+            "year": rng.integers(2007, 2010, 40),
+            "length": rng.normal(size=40),
+            "mass": rng.integers(30, 60, 40),
+        }
+    )
+    dataset = make_dataset(read_table(io.StringIO(table.to_csv())))
+    assert dataset.names == ["length", "mass"]
+    assert list(dataset.left_out) == ["Unnamed: 0", *table.columns[:5]]
+    assert dataset.ids["patient_id"].tolist() == table["patient_id"].tolist()
+    assert make_dataset(pl.from_pandas(table)).names == ["length", "mass"]
+    assert make_dataset(table, ["year", "mass"]).names == ["year", "mass"]
