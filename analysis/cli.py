@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until a command runs."""
 
+import atexit
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -211,6 +213,9 @@ def main() -> None:
         label = "Warning" if category is FitWarning else category.__name__
         print(printable(f"{label}: {message}"), file=sys.stderr)
 
+    # Importing makes millions of lasting objects; searching them for cycles took a fifth of a run.
+    gc.set_threshold(300_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = brief
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

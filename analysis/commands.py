@@ -122,7 +122,8 @@ def _fit(data: Any, form: str, k: int, options: Any) -> Fit:
 
 
 def em(options: Any) -> None:
-    folder, resolution, notes = _folder(options, None), _resolution(options.resolution), []
+    folder, resolution = _folder(options, None), _resolution(options.resolution)
+    notes: list[str] = []
     with progress_bar() as progress, _cluster(options.scheduler):
         if distributed := Path(options.file).is_dir() or options.scheduler is not None:
             from .parquet_folder import open_folder

@@ -97,7 +97,7 @@ def _result(
     """What every result has, with or without a posterior."""
     threads = thread_count(em.n_jobs)
     posterior = bayes and replace(bayes._predictor, threads=threads)
-    rows = row_table(dataset, replace(em._predictor, threads=threads), posterior)  # type: ignore[arg-type]
+    rows = row_table(dataset, replace(em._predictor, threads=threads), posterior)
     tables = {"optima": _describe_optima(em, dataset, mass), "rows": rows}
     facts = {
         **dataset.summary(),

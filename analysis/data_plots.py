@@ -138,7 +138,8 @@ def landscape(result: "Comparison") -> Figure:
         view.data(ax, mixture)
         view.components(ax, mixture, lw=1.5)
         lines = [
-            f"optimum {index}{' (spurious)' * bool(row['spurious'])}: log L {row['log_likelihood']:.2f}",
+            f"{'spurious' if row['spurious'] else 'optimum'} {index}: "
+            f"log L {row['log_likelihood']:.2f}",
             f"{row['share_of_starts']:.0%} of starts",
         ]
         if np.isfinite(row.get("matched", np.nan)):

@@ -199,7 +199,7 @@ def make_dataset(
     roles = {given: role for given, role in named if isinstance(given, str)}
     if isinstance(truth, str):
         truth = column(table, truth)
-    elif (name := getattr(truth, "name", None)) in table.columns:
+    elif (name := str(getattr(truth, "name", None))) in table.columns:
         roles[name] = "the known class"
     if isinstance(weights, str):
         weights = _numbers(table, weights, required=True)

@@ -20,15 +20,16 @@ CATALOGUE = {
     "fit": Entry(
         "data_plots",
         "optima",
-        "Rows are coloured by their EM component, and each ellipse holds 90% of a component. Where "
-        "solid (EM) and dashed (posterior mean) coincide and the faint draws stay close, the fits "
-        "agree. Wide or long tables show the most telling columns and a sample of rows.",
+        "Rows are coloured by their EM component, and each ellipse holds 90% of a component. "
+        "Where solid (EM) and dashed (posterior mean) coincide and the faint draws stay close, "
+        "the fits agree. Wide or long tables show the most telling columns and a sample of rows.",
     ),
     "landscape": Entry(
         "data_plots",
         "optima",
         "Each panel is a peak of the likelihood. Its share of starts says how easily EM finds it; "
-        "its posterior mass, the share of draws from which EM climbs to it, says how plausible it is.",
+        "its posterior mass, the share of draws from which EM climbs to it, says how plausible it "
+        "is.",
     ),
     "paths": Entry(
         "data_plots",
@@ -44,14 +45,14 @@ CATALOGUE = {
     "forest": Entry(
         "posterior_plots",
         "priors",
-        "Posterior means with 50% and 95% intervals, relative to EM; the component is in brackets. "
-        "Dots near the line mean agreement. Large models show the 18 widest gaps.",
+        "Posterior means with 50% and 95% intervals, relative to EM; the component is in "
+        "brackets. Dots near the line mean agreement. Large models show the 18 widest gaps.",
     ),
     "intervals": Entry(
         "check_plots",
         "priors",
-        "Three 95% intervals for each parameter. If the thin one, from the observed information, is "
-        "much shorter than the others, EM's usual standard errors are too optimistic.",
+        "Three 95% intervals for each parameter. If the thin one, from the observed information, "
+        "is much shorter than the others, EM's usual standard errors are too optimistic.",
     ),
     "memberships": Entry(
         "check_plots",
@@ -63,9 +64,9 @@ CATALOGUE = {
     "priors": Entry(
         "check_plots",
         "priors",
-        "The same conclusions under other priors; shifts are from the fitted prior, in black. Equal "
-        "bars on the left and short bars elsewhere mean that the data decide. A question mark shows "
-        "a run that had not converged.",
+        "The same conclusions under other priors; shifts are from the fitted prior, in black. "
+        "Equal bars on the left and short bars elsewhere mean that the data decide. A question "
+        "mark shows a run that had not converged.",
     ),
     "predictive": Entry(
         "posterior_plots",
@@ -83,15 +84,16 @@ CATALOGUE = {
     "selection": Entry(
         "check_plots",
         "selection",
-        "BIC for every covariance form, the best three in black; lower is better. Beside it, where "
-        "computed, the posterior of K (grey if not converged) and leave-one-out prediction.",
+        "BIC for every covariance form, the best three in black; lower is better. Beside it, "
+        "where computed, the posterior of K (grey if not converged) and leave-one-out prediction.",
     ),
     "traces": Entry(
         "posterior_plots",
         "priors",
         "One parameter's marginals and traces, chains end to end: with the labels that the chains "
         "really produced, sorted within each draw, and relabelled. Colours that trade places are "
-        "label switching. Sorting hides it, but distorts components that overlap in this parameter.",
+        "label switching. Sorting hides it, but distorts components that overlap in this "
+        "parameter.",
     ),
     "permutations": Entry(
         "posterior_plots",
@@ -110,8 +112,8 @@ CATALOGUE = {
     "co_clustering": Entry(
         "check_plots",
         "priors",
-        "How often two rows share a component, which needs no labels. Black blocks are firm groups, "
-        "and grey shows doubt. At most 300 rows are shown.",
+        "How often two rows share a component, which needs no labels. Black blocks are firm "
+        "groups, and grey shows doubt. At most 300 rows are shown.",
         several=True,
     ),
 }

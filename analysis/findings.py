@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..em.errors import in_words
 from .fit_checks import DISTANCE, WHOLE_COLUMN
 
 if TYPE_CHECKING:
@@ -126,8 +127,8 @@ def _misfit(result: "Comparison") -> Finding | None:
     )
     return Finding(
         f"The groups are not Gaussian: {where}, {subject} {fault} beyond what the model allows "
-        f"(z = {worst['z']:.1f}; {checks['flagged'].sum()} of {len(checks)} checks fail). Both fits "
-        "share this fault. A transformation, or another K, may mend it.",
+        f"(z = {worst['z']:.1f}; {checks['flagged'].sum()} of {len(checks)} checks fail). "
+        "Both fits share this fault. A transformation, or another K, may mend it.",
         "misfit",
         "shapes",
     )
@@ -150,8 +151,9 @@ def _verdict(result: "Comparison", trusted: bool) -> list[Finding]:
     if not _unsettled(result):
         best = result.tables["optima"].iloc[0]
         text = (
-            f"EM and the posterior agree: no estimate is more than {gap:.2f} posterior sds from its "
-            f"posterior mean, and EM's optimum holds {best['posterior_mass']:.0%} of the posterior."
+            f"EM and the posterior agree: no estimate is more than {gap:.2f} posterior sds from "
+            f"its posterior mean, and EM's optimum holds {best['posterior_mass']:.0%} of the "
+            "posterior."
         )
         prior = _prior(result)
         enough = " EM is enough for these data." * (trusted and prior is None)
@@ -185,12 +187,13 @@ def _prediction(result: "Comparison") -> Finding | None:
 def known_classes(optima: pd.DataFrame, facts: dict[str, Any]) -> list[Finding]:
     if "matched" not in optima:
         return []
-    text = f"EM matches {optima['matched'][0]:,.0f} of {facts['n_classified']:,.0f} rows to their known class"
+    matched, total = optima["matched"][0], facts["n_classified"]
+    text = f"EM matches {matched:,.0f} of {total:,.0f} rows to their known class"
     if "posterior_matched" in facts:
         text += f", and the posterior {facts['posterior_matched']:,.0f}"
     proper = optima[~optima["spurious"] | (optima.index == 0)]
     closest = proper.loc[proper["matched"].idxmax()]
-    if closest["matched"] > optima["matched"][0] + 0.02 * facts["n_classified"]:
+    if closest["matched"] > matched + 0.02 * total:
         behind = optima["log_likelihood"][0] - closest["log_likelihood"]
         text += (
             f". An optimum {behind:.2f} lower in log-likelihood matches {closest['matched']:,.0f}: "
@@ -210,7 +213,7 @@ def choice_of_k(votes: dict[str, int], k: int, form: str) -> Finding:
         listed = ", ".join(f"{name} prefers {choice}" for name, choice in others.items())
         return Finding(f"{text}. The criteria disagree: {listed}.", "choice_of_k", "selection")
     allies = [name for name in votes if name != "BIC"]
-    agree = f"{' and '.join(filter(None, [', '.join(allies[:-1]), allies[-1]]))} agree{'s' * (len(allies) == 1)}"
+    agree = f"{in_words(allies)} agree{'s' * (len(allies) == 1)}"
     return Finding(f"{text}; {agree}.", "choice_of_k", "selection")
 
 

@@ -57,6 +57,12 @@ def _conventions(cells: pd.Series) -> set[str]:
     return {mark for mark in _OTHER if cells.dropna().str.fullmatch(pattern(mark)).all()}
 
 
+def _is_padded_code(cells: pd.Series) -> bool:
+    """An ID such as 007, which must come back as it was written."""
+    padded = cells.head(1000).str.fullmatch(r"0\d+").any() and cells.str.fullmatch(r"\d+").all()
+    return bool(padded and cells.str.len().nunique() == 1 and cells.is_unique)
+
+
 def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) -> list[pd.Series]:
     """Numbers where a whole column is numbers, and trimmed text elsewhere.
 
@@ -64,11 +70,8 @@ def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) 
     """
     result, undecided, seen = list(columns), {}, set()
     for i, column in enumerate(columns):
-        if not pd.api.types.is_string_dtype(column):
+        if _is_padded_code(column):
             continue
-        if column.head(1000).str.fullmatch(r"0\d+").any() and column.str.fullmatch(r"\d*").all():
-            if column.str.len().nunique() == 1 and column.is_unique:
-                continue  # a code such as 007, which must come back as written
         cells = _tidy(column)
         marks = _conventions(cells.head(1000))
         if marks == {"."} and decimal != ",":

@@ -148,8 +148,8 @@ def posterior(result: "Comparison") -> Any:
 def forest(result: "Comparison") -> Any:
     assert result.bayes is not None
     table, draws = shown_parameters(result.table), result.bayes.idata_["posterior"]
-    parts = (draws[name].values for name in ("weights", "means", "covariances"))
-    values = quantities(*parts, result.bayes._target.form.diagonal)[..., table.index]  # type: ignore[call-arg]
+    parts = draws["weights"].values, draws["means"].values, draws["covariances"].values
+    values = quantities(*parts, result.bayes._target.form.diagonal)[..., table.index]
     standard = (values - table["em"].to_numpy()) / table["posterior_sd"].to_numpy()
     tree = _tree({"gap": standard}, ("chain", "draw", "parameter"))
     palette = np.array(colours(len(result.em.weights_)))[table["component"]].tolist()

@@ -39,8 +39,9 @@ def _method(result: "Comparison") -> list[str]:
         parts += [
             f"The posterior uses all the rows. The {bayes.sampler!r} sampler kept "
             f"{counted(bayes.chains, 'chain')} of {bayes.draws:,} draws: largest R-hat "
-            f"{found['max_rhat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}, smallest tail "
-            f"ESS {found['min_ess_tail']:,.0f}. EM was run uphill from {facts['basin_draws']:,} of them.",
+            f"{found['max_rhat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}, "
+            f"smallest tail ESS {found['min_ess_tail']:,.0f}. EM was run uphill from "
+            f"{facts['basin_draws']:,} of them.",
             f"The prior, in the data's units:\n{bayes.prior_}",
         ]
     versions = ", ".join(f"{name} {number}" for name, number in facts["versions"].items())

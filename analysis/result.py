@@ -69,7 +69,7 @@ class Comparison:
         if not hasattr(X, "columns") and table.shape[1] == len(names):
             table.columns = names
         dataset = Dataset(measurements(table, names), names, ids=identifiers(table, names))
-        return row_table(dataset, self.em._predictor, self.bayes and self.bayes._predictor)  # type: ignore[arg-type]
+        return row_table(dataset, self.em._predictor, self.bayes and self.bayes._predictor)
 
     def summary(self) -> dict[str, Any]:
         """The headline numbers, as `--json` prints them."""

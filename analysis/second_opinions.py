@@ -55,7 +55,8 @@ def bayesian_criteria(
     """For the best form that both fits have, from K = 1 to a little past the best K."""
     best, form = chosen.best_shared()
     skipped = "The evidence and PSIS-LOO were not computed"
-    records, pointwise = [], []
+    records: list[dict[str, Any]] = []
+    pointwise = []
     try:
         first = Target.of(
             dataset.values, best, form, None, resolution, dataset.weights, dataset.names

@@ -13,7 +13,9 @@ from ..em.errors import InputError
 from ..em.feasibility import check_size, dependent_or_constant, obstacle
 from ..em.fit import Fit, check_count, generator, maximise_likelihood
 from ..em.forms import ALIASES, FORM_NAMES, Form
+from ..em.jit import Array
 from ..em.predictor import Predictor
+from ..em.starts import grown
 from ..em.threads import single_threaded_blas, spread, thread_count
 from ..models.sampler import Progress
 from .dataset import Dataset, make_dataset
@@ -71,36 +73,52 @@ class Selection:
         return {name: table for name, table in found.items() if len(table)}
 
 
-def fit_cell(data: Data, form: Form, k: int, seed: Any, n_init: int | None, effort: float) -> Fit:
+def fit_cell(
+    data: Data,
+    form: Form,
+    k: int,
+    seed: Any,
+    n_init: int | None,
+    effort: float,
+    smaller: Array | None = None,
+) -> Fit:
+    """`smaller` is the fit with one component fewer, from which more starts are grown."""
     # BIC is wanted to a small fraction of a unit, far coarser than a final fit.
     tol = min(2e-3 * data.unit / data.total, 1e-6)
     problem = Problem(data.suited_to(form), form, k, tol=tol, max_iter=1000)
-    return maximise_likelihood(problem, np.random.default_rng(seed), n_init, effort=effort)
+    hints = None if smaller is None or n_init else grown(smaller)
+    return maximise_likelihood(problem, np.random.default_rng(seed), n_init, None, effort, hints)
 
 
 def score_cell(
-    data: Data, form: Form, k: int, seed: Any, n_init: int | None = None, effort: float = 0.25
+    data: Data,
+    form: Form,
+    k: int,
+    seed: Any,
+    n_init: int | None = None,
+    effort: float = 0.25,
+    smaller: Array | None = None,
 ) -> dict[str, Any]:
     record = {"n_components": k, "form": form.code, "n_parameters": form.n_parameters(k, data.d)}
     try:
         check_size(data, k)
         if reason := obstacle(data, form, k):
             raise InputError(reason)
-        fit = fit_cell(data, form, k, seed, n_init, effort)
+        fit = fit_cell(data, form, k, seed, n_init, effort, smaller)
     except InputError as error:
         blank = dict.fromkeys(("log_likelihood", "bic", "icl"), np.nan)
-        return {**record, **blank, "proper": False, "note": str(error)}
+        return {**record, **blank, "proper": False, "note": str(error), "mixture": None}
     likelihood = float(fit.log_likelihoods[0])
     bic = -2 * likelihood + fit.n_parameters * np.log(data.total)
     predictor = Predictor(fit.best[None], fit.problem.data.scaling, form.diagonal, data.names)
     icl = bic - 2 * data.counts @ predictor.log_certainty(data.values)
     proper = k == 1 or not fit.optima.spurious[0]
-    scores = {"log_likelihood": likelihood, "bic": bic, "icl": icl}
-    return {**record, **scores, "proper": proper, "note": "" if proper else fit.flaw()}
+    record |= {"log_likelihood": likelihood, "bic": bic, "icl": icl, "proper": proper}
+    return {**record, "note": "" if proper else fit.flaw(), "mixture": fit.best}
 
 
 def _ranked(records: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(list(records))
+    table = pd.DataFrame(list(records)).drop(columns="mixture")
     # Forms that coincide, as they do at K = 1, are listed with the familiar ones first.
     keys = table.assign(bic=table["bic"].round(2), rare=table["form"].map(_FAMILIAR))
     order = keys.sort_values(["proper", "bic", "rare"], ascending=[False, True, True]).index
@@ -121,7 +139,18 @@ def _bic_table(
     records: dict[tuple[int, str], dict[str, Any]] = {}
 
     def run(cells: list[tuple[int, Form]], effort: float) -> None:
-        jobs = [(data, form, k, [seed, k, *form], n_init, effort) for k, form in cells]
+        jobs = [
+            (
+                data,
+                form,
+                k,
+                [seed, k, *form],
+                n_init,
+                effort,
+                records.get((k - 1, form.code), {}).get("mixture"),
+            )
+            for k, form in cells
+        ]
         for record in spread(score_cell, jobs, threads):
             known = records.setdefault((record["n_components"], record["form"]), record)
             if (record["proper"], -record["bic"]) > (known["proper"], -known["bic"]):
@@ -129,7 +158,7 @@ def _bic_table(
 
     pending = list(counts or range(1, _FIRST_RANGE + 1))
     for done, k in enumerate(pending, 1):
-        run([(k, form) for form in forms], 0.25)
+        run([(k, form) for form in forms], min(3.5 / len(forms), 1.0))
         if progress:
             progress("choosing the number of components", done / len(pending))
         if counts is None and done == len(pending) and k < _WIDEST_RANGE:

@@ -69,8 +69,8 @@ def _settings(estimator: Any) -> dict[str, Any]:
     settings = {**estimator.get_params(deep=False), "n_jobs": None}
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None
-    if settings.get("prior") is not None:
-        settings["prior"] = asdict(settings["prior"])
+    if prior := settings.get("prior"):
+        settings["prior"] = asdict(prior)
     return settings
 
 

@@ -52,8 +52,8 @@ def counted(n: float, noun: str) -> str:
 def describe_data(facts: dict[str, Any]) -> list[str]:
     """Which rows and columns were used, and what was left out and why."""
     weighted = f" (total weight {facts['total_weight']:,.6g})" if facts["total_weight"] else ""
-    used = f"{counted(facts['n_rows'], 'row')}{weighted} and {counted(len(facts['columns']), 'column')}"
-    lines = [f"Used {used}: {', '.join(facts['columns'])}."]
+    rows, columns = counted(facts["n_rows"], "row"), counted(len(facts["columns"]), "column")
+    lines = [f"Used {rows}{weighted} and {columns}: {', '.join(facts['columns'])}."]
     if facts["missing_cells"]:
         lines.append(
             f"Rows with gaps were kept: {counted(facts['missing_cells'], 'missing cell')}."

@@ -24,7 +24,7 @@ def relabel_and_report(
     mended = relabel(tree, dim, method, data, **names)
     found = diagnose_switching(mended, dim, method, data, **names)
     layout = Layout(mended, dim, names["allocations"] or ())
-    permutations = layout.flat(mended["relabelling"]["permutation"])  # type: ignore[arg-type]
+    permutations = layout.flat(mended["relabelling"]["permutation"])
     first = {name: values[..., 0] for name, values in layout.parameters.items()}
     raw = {
         name: permute(values, np.argsort(permutations, axis=1)) for name, values in first.items()
@@ -42,7 +42,7 @@ def relabel_and_report(
     with house_style():
         traces = switching_traces(raw[shown].reshape(shape), permutations.reshape(shape), shown)
         swaps = timeline(permutations.reshape(shape))
-    parts = [
+    parts: list[Any] = [
         image("traces", traces),
         image("permutations", swaps),
         Table.of("means", "The posterior mean of each variable's first entry.", means, formats),
@@ -54,4 +54,4 @@ def relabel_and_report(
         mended,
         found,
         Page(f"Label switching: {source}", findings, about, [Section("Evidence", parts)]),
-    )  # type: ignore[arg-type]
+    )

@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     weights: Vector  # empty where every row counts once
     shift: Vector
     inverse_scale: Vector
-    count: int
+    length: int
     row_step: int
     column_step: int
     incomplete: bool

@@ -25,9 +25,11 @@ def as_rows(values: Array, weights: Array | None, scaling: Scaling, incomplete: 
     cells = values.ravel("F" if by_column else "C").view()
     cells.flags.writeable = False
     n, d = values.shape
-    steps = (1, n) if by_column else (d, 1)
-    weights = np.zeros(0) if weights is None else np.require(weights, float, "CW")
-    return Rows(cells, weights, np.array(scaling.shift), 1 / scaling.scale, n, *steps, incomplete)
+    down, across = (1, n) if by_column else (d, 1)
+    weights = np.zeros(0) if weights is None else np.require(weights, float, ["C", "W"])
+    return Rows(
+        cells, weights, np.array(scaling.shift), 1 / scaling.scale, n, down, across, incomplete
+    )
 
 
 def pass_cost(n: int, n_components: int, d: int, diagonal: bool, incomplete: bool = False) -> float:
@@ -230,13 +232,13 @@ def row_results(
     size = min(max(2**20 // (n_mixtures * n_components) // BLOCK, 1) * BLOCK, 2**16)
 
     def run(start: int) -> tuple[slice, Array, Array]:
-        count = min(size, rows.count - start)
+        count = min(size, rows.length - start)
         density = np.empty((n_mixtures, count))
         membership = np.empty((n_mixtures if memberships else 0, n_components, count))
         work = workspace(n_components, len(rows.shift))
         evaluate(rows, start, start + count, factors, diagonal, work, density, membership)
         return slice(start, start + count), density, membership
 
-    starts = range(0, rows.count, size)
+    starts = range(0, rows.length, size)
     for first in range(0, len(starts), threads):
         yield from in_parallel(run, starts[first : first + threads], threads)

@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class FitWarning(UserWarning):
     """A fit was made, but should not be taken at face value."""
+
+
+def in_words(items: list[str]) -> str:
+    """As a message lists them: a, b and c."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -158,7 +158,7 @@ class EMMixture(Mixture):
     ) -> Self:
         """Set every fitted attribute from the table of optima."""
         form, self._optima = Form.named(self.covariance_type), optima
-        vars(self).pop("optima_", None)
+        self.__dict__.pop("optima_", None)
         best = [optima[name][0] for name in ("weights", "means", "covariances")]
         self.weights_, self.means_, self.covariances_ = best
         self.log_likelihood_ = float(optima["log_likelihood"][0])
@@ -185,7 +185,7 @@ class EMMixture(Mixture):
             terms = terms + self._per_row("log_certainty", X)
         counts = ~np.isnan(values).all(axis=1)
         if weights is not None:
-            counts = counts * check_weights(weights, len(counts))
+            counts = counts * np.asarray(check_weights(weights, len(counts)))
         penalty = np.log(float(counts.sum())) if bayesian else 2
         return float(-2 * float((counts * terms).sum()) + penalty * self.n_parameters_)
 

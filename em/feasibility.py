@@ -3,7 +3,7 @@
 import numpy as np
 
 from .data import Data
-from .errors import InputError
+from .errors import InputError, in_words
 from .forms import FORM_NAMES, Form
 
 MAX_COLUMNS = 500
@@ -76,7 +76,7 @@ def _dependent_column(data: Data) -> str | None:
         if left <= min(noise, 2e-3 * spread[j] ** 2):
             parts = np.abs(slopes) * spread[:j]
             sources = [repr(data.names[i]) for i in np.flatnonzero(parts > 0.01 * parts.max())]
-            listed = " and ".join(filter(None, [", ".join(sources[:-1]), sources[-1]]))
+            listed = in_words(sources)
             return (
                 f"Column {data.names[j]!r} is a linear combination of {listed}, so the covariances "
                 f"are singular. Leave out {data.names[j]!r}."

@@ -117,10 +117,11 @@ def maximise_likelihood(
     n_init: int | None = None,
     start: Array | None = None,
     effort: float = 1.0,
+    hints: Array | None = None,
 ) -> Fit:
     """From a given start the components keep its order; otherwise see `component_order`."""
     if start is None:
-        optima = search(problem, rng, n_init, effort)
+        optima = search(problem, rng, n_init, effort, hints)
         put_in_order(optima)
     else:
         optima = rank(problem, climb(problem, start[None]), np.ones(1), 1)

@@ -1,4 +1,4 @@
-"""Dense algebra on the leading d x d corner of small matrices, where LAPACK's overhead dominates."""
+"""Algebra on the leading d x d corner of small matrices, where LAPACK's overhead dominates."""
 
 import math
 

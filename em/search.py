@@ -124,13 +124,15 @@ class _Search:
             if gain < 1e-3 * self.problem.data.unit or (self.spent > self.budget and not decisive):
                 return
 
-    def run(self, n_init: int | None) -> Optima:
+    def run(self, n_init: int | None, hints: Array | None) -> Optima:
         if n_init is not None:
             for first in range(0, n_init, _THOROUGH_STARTS):
                 self.add_random(min(_THOROUGH_STARTS, n_init - first))
             return self.optima
         affordable = self.budget / (2 * _SCREEN_STEPS * self.problem.cost)
         self.add_random(_FIRST_ROUND if affordable > _FIRST_ROUND else _FIRST_ROUND // 2)
+        if hints is not None:
+            self.explore(hints)
         if not len(self.optima.starts):
             return self.optima
         rivals, rearranged = 0, None
@@ -169,21 +171,28 @@ def sketch_size(form: Form, n_components: int, d: int) -> int:
 
 
 def search(
-    problem: Problem, rng: np.random.Generator, n_init: int | None = None, effort: float = 1.0
+    problem: Problem,
+    rng: np.random.Generator,
+    n_init: int | None = None,
+    effort: float = 1.0,
+    hints: Array | None = None,
 ) -> Optima:
-    """Find the optima from `n_init` starts, or from as many as the problem seems to need."""
+    """Find the optima from `n_init` starts, or from as many as the problem seems to need.
+
+    `effort` scales the budget, and `hints` are further starts; both apply only without `n_init`.
+    """
     data, n_components = problem.data, problem.n_components
     if n_components == 1:
         n_init = 1
     size = sketch_size(problem.form, n_components, data.d)
     budget = effort * max(0.06, 60 * problem.cost)
     if data.size <= 2 * size:
-        optima = _Search(problem, rng, budget).run(n_init)
+        optima = _Search(problem, rng, budget).run(n_init, hints)
         if not len(optima.starts):
             return optima
         return _polish(problem, optima, np.arange(min(len(optima.starts), 2)), keep_others=True)
     screen = _Search(replace(problem, data=data.sketch(size, rng)), rng, budget / 2)
-    optima = screen.run(n_init)
+    optima = screen.run(n_init, hints)
     if n_init is None and len(optima.starts):
         # A small, distant group may be absent from the sample; the worst-fitted rows reveal it.
         sketch = data.sketch(size, rng, optima.summits.mixtures[0])

@@ -150,6 +150,18 @@ def split(component: Array, rng: np.random.Generator | None = None) -> Array:
     return halves
 
 
+def grown(mixture: Array) -> Array:
+    """Starts with one component more: each in turn split in two, or into a core and a halo."""
+    starts = []
+    for k, component in enumerate(mixture):
+        nested = np.stack([component, component])
+        nested[:, :-1, :-1] *= np.array([0.2, 1.8])[:, None, None]
+        nested[:, -1, -1] /= 2
+        others = np.delete(mixture, k, axis=0)
+        starts += [np.concatenate([others, pair]) for pair in (split(component), nested)]
+    return np.array(starts)
+
+
 def moves(problem: Problem, mixture: Array, rng: np.random.Generator, most: int) -> Array:
     """Merge two components, and with the one set free split another or cover ill-fitted rows."""
     data = problem.data

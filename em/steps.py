@@ -170,7 +170,7 @@ def advance_runs(
     diagonal = rules.form.orientation == IDENTITY
     for s in chosen:
         while runs[s, STATUS] == RUNNING and passes > 0:
-            likelihood = sweep(rows, 0, rows.count, points[s, FACTORS], diagonal, blocks, moments)
+            likelihood = sweep(rows, 0, rows.length, points[s, FACTORS], diagonal, blocks, moments)
             _advance(points[s], axes[s], runs[s], likelihood, moments, rules, work)
             passes -= 1
 

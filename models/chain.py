@@ -151,7 +151,7 @@ def run_chain(
     `point` and `labels` (the chain's own label for each component) are updated in place. Returns
     the number of jumps accepted, or -1 if a covariance became too near singular to compute with.
     """
-    candidate, accepted, density = np.zeros(len(point)), 0, 0.0
+    candidate, accepted, density, guess = np.zeros(len(point)), 0, 0.0, 0.0
     constrain(point, model, state)
     for s in range(len(kept)):
         for cycle in range(cycles):
@@ -163,11 +163,12 @@ def run_chain(
                     return -1
             if jumps == 0 and cycle < cycles - 1:
                 continue
-            _return_to_region(model, proposal.template, state, spare, labels)
-            if not unconstrain(state, model, point):
-                return -1
-            density = log_density(point, rows, model, state, work)
-            guess = _log_proposal(point, proposal, spare.whitened) if jumps else 0.0
+            if sweeps or s == cycle == 0:
+                _return_to_region(model, proposal.template, state, spare, labels)
+                if not unconstrain(state, model, point):
+                    return -1
+                density = log_density(point, rows, model, state, work)
+                guess = _log_proposal(point, proposal, spare.whitened) if jumps else 0.0
             for _ in range(jumps):
                 _propose(proposal, rng, spare.noise, candidate)
                 new = _log_target(candidate, rows, model, proposal.template, state, work, spare)

@@ -185,8 +185,8 @@ def collapsed_move(
     rows: Rows, model: Model, state: State, rng: Random, work: Workspace, clusters: Clusters
 ) -> None:
     d, lower, inverse = len(model.mean), state.square[0], state.square[1]
-    for first in range(0, rows.count, BLOCK):
-        size = min(BLOCK, rows.count - first)
+    for first in range(0, rows.length, BLOCK):
+        size = min(BLOCK, rows.length - first)
         load_block(rows, first, size, work)
         expect(state.factors, False, False, size, work)
         for r in range(size):

@@ -169,7 +169,7 @@ def _log_prior(point: Vector, model: Model, state: State) -> float:
 def log_density(point: Vector, rows: Rows, model: Model, state: State, work: Workspace) -> float:
     """Prior times likelihood, where `state` already holds the constrained point."""
     factors = state.factors
-    likelihood = sweep(rows, 0, rows.count, factors, model.block == 1, work, factors[:0])
+    likelihood = sweep(rows, 0, rows.length, factors, model.block == 1, work, factors[:0])
     return likelihood + _log_prior(point, model, state)
 
 

@@ -141,7 +141,7 @@ class BayesianMixture(Mixture):
 
     def _adopt(self, target: Target, draws: Draws, loaded: bool = False) -> Self:
         for name in ("idata_", "model_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._target, self._draws, data = target, draws, target.data
         self.weights_, self.means_, self.covariances_ = data.scaling.unpack(draws.mixtures.mean(0))
         self.prior_, self.resolution_ = target.prior, data.scaling.resolution

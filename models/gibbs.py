@@ -94,8 +94,8 @@ def draw_moments(
     """The moments of the data under one draw of the labels and missing cells."""
     prepare(rows, factors, work)
     clear(moments)
-    for first in range(0, rows.count, BLOCK):
-        size = min(BLOCK, rows.count - first)
+    for first in range(0, rows.length, BLOCK):
+        size = min(BLOCK, rows.length - first)
         load_block(rows, first, size, work)
         expect(factors, diagonal, rows.incomplete, size, work)
         _allocate(rng, len(rows.weights) > 0, size, work)

@@ -61,8 +61,8 @@ def sample_nuts(
     for first in range(0, n_chains, threads):
         runs = [
             nutpie.sample(
-                chain, draws=n_draws, tune=_TUNE, adaptation="low_rank", target_accept=0.9, chains=1, seed=int(seed), progress_bar=False,
-                save_warmup=False, blocking=False,
+                chain, draws=n_draws, tune=_TUNE, adaptation="low_rank", target_accept=0.9,
+                chains=1, seed=int(seed), progress_bar=False, save_warmup=False, blocking=False,
             )
             for chain, seed in chains[first : first + threads]
         ]  # fmt: skip

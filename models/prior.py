@@ -126,7 +126,8 @@ class Prior:
             return "[" + ", ".join(f"{value:.4g}" for value in np.ravel(values)) + "]"
 
         if self.scale is not None:
-            scale = f"fixed, with diagonal {listed(np.diag(_scale_matrix(self.scale, np.size(self.mean))))}"
+            diagonal = np.diag(self.scale) if np.ndim(self.scale) == 2 else self.scale
+            scale = f"fixed, with diagonal {listed(diagonal)}"
         elif self.scale_mean is not None and self.scale_shape is not None:
             scale = f"learned: Gamma(shape {self.scale_shape:g}, mean {listed(self.scale_mean)})"
         else:

@@ -30,6 +30,7 @@ type Progress = Callable[[str, float], None]
 
 _SLICE = 0.15  # seconds of compiled work between chances to notice Ctrl-C
 _SCOUT_DRAWS = 200
+_SLOW_JUMP = 2e-4
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ def step_costs(target: Target, n_parts: int = 0) -> tuple[float, float]:
 
 def _draw_cost(target: Target, proposal: Proposal, plan: Plan) -> float:
     sweep, jump = step_costs(target, len(proposal.shares))
-    return plan.cycles * (plan.sweeps * sweep + (plan.jumps + bool(plan.jumps)) * jump) + jump
+    rescoring = jump * bool(plan.sweeps and plan.jumps)
+    return plan.cycles * (plan.sweeps * sweep + plan.jumps * jump + rescoring) + jump * (
+        not plan.jumps
+    )
 
 
 @dataclass
@@ -150,11 +154,11 @@ def scout(
     viable = np.flatnonzero(level > level.max() - 8 - np.sqrt(target.size))
     viable = viable[np.argsort(-level[viable], kind="stable")]
     kept = found.by_chain(np.arange(len(found.density)))[viable, _SCOUT_DRAWS // 4 :].ravel()
-    parts = found.mixtures, found.scales, found.density, found.permutations
+    parts = found.mixtures[kept], found.scales[kept], found.density[kept], found.permutations[kept]
     chosen = np.resize(viable, n_chains)
     chains = Chains.at(target, scouts.points[chosen], rng, threads)
     chains = replace(chains, labels=scouts.labels[chosen], progress=progress, spent=scouts.spent)
-    return Draws(len(viable), *(part[kept] for part in parts)).relabelled(), chains
+    return Draws(len(viable), *parts).relabelled(), chains
 
 
 def _choose_plan(target: Target, proposal: Proposal, trial: Draws) -> Plan:
@@ -203,6 +207,8 @@ def sample(
             )
         elif plan.sweeps > 1:
             plan = Plan()  # jumps that so rarely succeed are worth trying only in a long run
+        elif draws.settings["jump_acceptance"] > 0.5 and step_costs(target)[1] > _SLOW_JUMP:
+            plan = Plan(sweeps=0, jumps=1)  # the proposal is near exact, and sweeps are dear
         draws = chains.run(proposal, plan, n_draws, stage).relabelled()
         per_draw, ess = _draw_cost(target, proposal, plan), draws.convergence.min_ess
         room = (budget - chains.spent) / (per_draw * n_draws * n_chains)

@@ -106,7 +106,8 @@ class Switching:
         if self.different_modes:
             parts.append(
                 "The chains differ by more than their labels: they sit in different modes (R-hat "
-                f"is {self.label_free_rhat:.3f} even on sorted values). Relabelling cannot mend that."
+                f"is {self.label_free_rhat:.3f} even on sorted values). Relabelling cannot "
+                "mend that."
             )
         if self.blurred_pairs:
             parts.append(

@@ -135,7 +135,7 @@ class Target:
 
     @cached_property
     def coordinate_groups(self) -> Array:
-        """A label for each coordinate; those that differ are nearly independent given the labels."""
+        """A group for each coordinate; given the labels, groups are nearly independent."""
         k, d, model = self.n_components, self.data.d, self.model
         columns = np.tril_indices(model.block)[1]
         n_blocks = model.groups * model.span // model.block

@@ -49,7 +49,7 @@ class Layout:
     def variable(self, name: str) -> xr.DataArray:
         for node in (self.tree["posterior"], *self.tree.subtree):
             if name in node.data_vars:
-                return node[name]  # type: ignore[return-value]
+                return node[name]
         raise InputError(
             f"The trace has no variable {name!r}. It has: {', '.join(map(str, self.posterior))}."
         )
@@ -98,7 +98,7 @@ class Layout:
             own = [i for i, dim in enumerate(variable.dims) if dim not in SAMPLE]
             positions = [1 + own.index(axis) for axis in axes]
             values = np.moveaxis(self.flat(variable), positions, range(1, len(axes) + 1))
-            values = values[:, *[np.arange(self.n_components)] * len(axes)] if axes[1:] else values
+            values = np.einsum(f"s{'k' * len(axes)}...->sk...", values)
             values = values.reshape(len(values), self.n_components, -1)
             values = values[..., :: (values.shape[2] - 1) // _MOST_FEATURES + 1].astype(float)
             if not np.isfinite(values).all():
@@ -186,7 +186,7 @@ class Layout:
         parameters = {name: x for name, x in self.parameters.items() if name != memberships}
         parameters = parameters or self.parameters
         raw = np.concatenate(list(parameters.values()), axis=2)
-        stats = self.tree.children.get("sample_stats", {})
+        stats: Any = self.tree.children.get("sample_stats", {})
         names = [name for name in ("lp", "logp") if name in stats]
         values = None if data is None else self._values(data)
         return Relabeller(

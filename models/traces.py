@@ -114,7 +114,7 @@ def diagnose_switching(
     """
     layout = Layout(tree, dim, _listed(allocations))
     if "relabelling" in tree.children:
-        done = layout.flat(tree["relabelling"]["permutation"])  # type: ignore[arg-type]
+        done = layout.flat(tree["relabelling"]["permutation"])
         layout = Layout(_apply(layout, np.argsort(done, axis=1), method), dim, layout.allocations)
     relabeller = layout.relabeller(data, memberships, order_by)
     others = [name for name in relabeller.available() if name != method]

@@ -6,12 +6,11 @@ python -m mixlens.analysis.scripts.beyond_iris
 from collections.abc import Iterator
 from typing import Any
 
+from mixlens.analysis import compare
 from sklearn import datasets
 
-from mixlens.analysis import compare
 
-
-def tables() -> Iterator[tuple[str, Any, Any]]:
+def tables() -> Iterator[tuple[Any, ...]]:
     yield "iris, all four measurements", *datasets.load_iris(return_X_y=True, as_frame=True)
     yield "wine", *datasets.load_wine(return_X_y=True, as_frame=True)
     cells, diagnosis = datasets.load_breast_cancer(return_X_y=True, as_frame=True)

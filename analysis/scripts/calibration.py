@@ -10,7 +10,6 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
-
 from mixlens.em import EMMixture, FitWarning
 from mixlens.models import BayesianMixture
 

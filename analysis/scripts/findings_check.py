@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_iris
-
 from mixlens.analysis import compare
+from sklearn.datasets import load_iris
 
 
 def _groups(noise: np.ndarray, k: int, gap: float) -> np.ndarray:
@@ -20,7 +19,7 @@ def _groups(noise: np.ndarray, k: int, gap: float) -> np.ndarray:
 
 
 def easy(rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    k, d, each = int(rng.integers(2, 5)), rng.integers(1, 5), rng.integers(60, 300)
+    k, d, each = rng.integers([2, 1, 60], [5, 5, 300]).tolist()
     shapes = np.eye(d) + rng.normal(size=(k, d, d)) * 0.2
     noise = (np.tile(shapes, (each, 1, 1)) @ rng.normal(size=(k * each, d, 1)))[..., 0]
     return _groups(noise, k, 10), k

@@ -11,10 +11,9 @@ import arviz_stats as azs
 import numpy as np
 import pandas as pd
 import xarray as xr
-from sklearn.datasets import load_iris
-
 from mixlens.em import FitWarning
 from mixlens.models import METHODS, BayesianMixture, relabel
+from sklearn.datasets import load_iris
 
 
 def versions(X: np.ndarray, seed: int) -> dict[str, xr.DataTree]:

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_iris
-
 from mixlens.analysis import Comparison, Finding, agreement, compare
 from mixlens.em import EMMixture, FitWarning, em_paths
 from mixlens.models import BayesianMixture
+from sklearn.datasets import load_iris
 
 RECOVERED = 135  # flowers of 150 that must match their species
 STARTS, STEPS, EARLY_STEPS = 1000, 400, 31

@@ -141,7 +141,7 @@ def test_one_automatic_name_stands_for_all():
         mu=(["mu_dim_0"], scramble(means, order)), w=(["w_dim_0"], scramble(weights, order))
     )
     np.testing.assert_array_equal(relabel(tree, "mu_dim_0")["posterior"]["w"], weights)
-    with pytest.raises(InputError, match="no dimension 'k'.*mu_dim_0"):
+    with pytest.raises(InputError, match=r"no dimension 'k'.*mu_dim_0"):
         relabel(tree, "k")
     with pytest.raises(InputError, match="needs to know how each draw classifies"):
         relabel(tree, "mu_dim_0", "stephens")
