@@ -213,7 +213,7 @@ def compare_dataset(
         pair = (
             _named(each, dataset.names, with_names) for each in (em, bayes._adopt(target, draws))
         )
-        result = _result(dataset, *pair, masses, bayes.random_state)  # type: ignore[call-arg,arg-type]
+        result = _result(dataset, *pair, masses, bayes.random_state)  # type: ignore[call-arg]
         result.facts["basin_draws"] = len(basins.chosen)
         _add_checks(result, fit, basins, rng, say)
     result.findings = findings.find(result, fit.cautions())

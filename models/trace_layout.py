@@ -193,7 +193,7 @@ class Layout:
             gaussian_features(self._gaussian[0]) if self._gaussian else raw,
             raw,
             self.parameters[self.ordering_variable(order_by)][..., 0],
-            self.flat(stats[names[0]]) if names else None,  # type: ignore[index,arg-type]
+            self.flat(stats[names[0]]) if names else None,
             self._classifications(values, memberships),
             values,
         )
