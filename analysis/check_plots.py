@@ -12,6 +12,7 @@ from .data_plots import shown_rows
 from .fit_checks import DISTANCE, STATISTICS, WHOLE_COLUMN
 from .side_by_side import DOUBTFUL, SURE
 from .style import GREY, INK, colours, key, literal, panels
+from .summary import feature_label
 
 if TYPE_CHECKING:
     from .result import Comparison
@@ -19,17 +20,20 @@ if TYPE_CHECKING:
 MOST_PARAMETERS = 18
 
 
-def shown_parameters(table: pd.DataFrame) -> pd.DataFrame:
+def shown_parameters(result: "Comparison") -> pd.DataFrame:
     """All that can vary, or those on which the fits differ most, each with a label."""
-    table = table[table["posterior_sd"] > 0]
+    table = result.table[result.table["posterior_sd"] > 0]
     table = table.loc[sorted(table["gap_sd"].abs().nlargest(MOST_PARAMETERS).index)]
-    kinds = table["parameter"].replace("correlation", "corr.")
-    labels = (kinds + " " + table["feature"].map(lambda name: literal(name, 26))).str.strip()
-    return table.assign(label=labels + " [" + table["component"].astype(str) + "]")
+    names = result.dataset.names
+    labels = [
+        f"{literal(feature_label(row.parameter, row.feature, names), 50)} [{row.component}]"
+        for row in table.itertuples()
+    ]
+    return table.assign(label=labels)
 
 
 def intervals(result: "Comparison") -> Figure:
-    table = shown_parameters(result.table)
+    table = shown_parameters(result)
     figure, (ax,) = panels(1, 1, 0.32 * len(table) + 0.9)
     palette = np.array(colours(len(result.em.weights_)))[table["component"]]
     styles: dict[str, dict[str, Any]] = {

@@ -36,6 +36,7 @@ Scheduler = Annotated[str | None, Option(help="A Dask scheduler's address.", met
 Sep = Annotated[str | None, Option(help="The separator, if the file reads two ways.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, if the file reads two ways.")]
 Encoding = Annotated[str | None, Option(help="The encoding, if not UTF-8 or one of Excel's.")]
+Header = Annotated[bool | None, Option(help="Whether there is a header, if that is unclear.")]
 Sheet = Annotated[str | None, Option(help="The sheet, if a workbook has several.")]
 
 
@@ -89,7 +90,7 @@ def compare(
     sampler: Annotated[str, Option(help="auto or nuts.")] = "auto",
     draws: Annotated[int, Option(help="Draws kept from each chain.")] = 1000,
     chains: Annotated[int, Option(help="Chains.")] = 4,
-    budget: Annotated[float, Option(help="The sampler's limit, in nominal seconds.")] = 60.0,
+    budget: Annotated[float, Option(min=0, help="The sampler's limit, in nominal seconds.")] = 60.0,
     out: Out = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -98,6 +99,7 @@ def compare(
     decimal: Decimal = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    header: Header = None,
 ) -> None:
     """Fit a table both ways, and write a report (to mixlens-NAME, by default)."""
     _run("compare", locals())
@@ -123,6 +125,7 @@ def em(
     decimal: Decimal = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    header: Header = None,
 ) -> None:
     """Fit by EM alone. A folder of Parquet files is fitted with Dask."""
     _run("em", locals())
@@ -148,6 +151,7 @@ def select(
     decimal: Decimal = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    header: Header = None,
 ) -> None:
     """Choose the number of components and the covariance form."""
     _run("select", locals())
@@ -164,6 +168,7 @@ def predict(
     decimal: Decimal = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    header: Header = None,
 ) -> None:
     """Classify new rows with a saved result: CSV on standard output, or in --out."""
     _run("predict", locals())

@@ -38,7 +38,7 @@ def _resolution(text: str) -> Any:
 
 
 def _table(options: Any) -> Any:
-    names = ("sep", "decimal", "encoding", "sheet")
+    names = ("sep", "decimal", "encoding", "sheet", "header")
     return read_table(options.file, **{name: getattr(options, name) for name in names})
 
 
@@ -145,7 +145,9 @@ def em(options: Any) -> None:
             summary = _finish(result, options.file, folder, progress)
         else:
             facts = {**facts, "seed": options.seed}
-            summary = summarise(facts, fit.problem.form.name, fit.columns(), fit.cautions(), [])
+            summary = summarise(
+                facts, fit.problem.form.name, fit.columns(), fit.cautions(), dataset.notes
+            )
     show(summary, as_text(summary), options.as_json, folder and folder / "report.html")
 
 
@@ -209,12 +211,19 @@ def predict(options: Any) -> None:
     return show(summary, text, options.as_json, folder and folder / "predictions.csv")
 
 
+def _refuse_other_result(folder: Path, source: Path | None = None) -> None:
+    held = folder / "result.nc"
+    if held.exists() and not (source and source.resolve() in (folder.resolve(), held.resolve())):
+        raise InputError(f"{folder} holds another result and its report. Choose another --out.")
+
+
 def report(options: Any) -> None:
     from .report import page_for
     from .storage import load
 
     result = load(options.result)
     folder = options.out or (options.result if options.result.is_dir() else options.result.parent)
+    _refuse_other_result(folder, options.result)
     Folder(folder).check(["report.html", *FIGURE_FILES])
     Folder(folder).write(page_files(page_for(result)), outdated=FIGURE_FILES)
     show(result.summary(), repr(result), options.as_json, folder / "report.html")
@@ -227,6 +236,7 @@ def relabel(options: Any) -> None:
     folder = _folder(options, str(options.trace), ["relabelled.nc", "report.html", *FIGURE_FILES])
     if (folder / "relabelled.nc").resolve() == options.trace.resolve():
         raise InputError("The output would replace the input. Choose another folder with --out.")
+    _refuse_other_result(folder)
     tree, found, page = relabel_and_report(
         open_tree(options.trace),
         options.trace.name,
@@ -246,5 +256,11 @@ def relabel(options: Any) -> None:
         "n_components": len(found.chain_permutations[0]),
         "method": options.method,
         "findings": [str(found)],
+        "notes": page.about,
     }
-    show(summary, paragraphs([str(found)])[0], options.as_json, folder / "relabelled.nc")
+    show(
+        summary,
+        "\n\n".join(paragraphs([str(found), *page.about])),
+        options.as_json,
+        folder / "relabelled.nc",
+    )

@@ -107,7 +107,7 @@ def _result(
     if dataset.truth is not None:
         tables["classes"] = _class_counts(dataset, rows)
         facts["n_classified"] = float(tables["classes"].filter(like="em_").sum(axis=None))
-    return Comparison(dataset, em, bayes, tables, facts)
+    return Comparison(dataset, em, bayes, tables, facts, notes=list(dataset.notes))
 
 
 def em_only(fit: Fit, dataset: Dataset, seed: Any) -> Comparison:
@@ -117,7 +117,8 @@ def em_only(fit: Fit, dataset: Dataset, seed: Any) -> Comparison:
     result = _result(
         dataset, _named(em, dataset.names, True)._adopt(fit), None, pd.DataFrame(), seed
     )
-    result.tables["parameters"], result.notes = em_parameters(fit, None, generator(seed))
+    result.tables["parameters"], notes = em_parameters(fit, None, generator(seed))
+    result.notes += notes
     result.findings = [findings.Finding(text, "em_caution", "fit") for text in fit.cautions()]
     result.findings += findings.known_classes(result.tables["optima"], result.facts)
     return result
@@ -166,8 +167,7 @@ def _add_checks(
     facts["n_effective"], facts["bic_saved_by_one_fewer"] = problem.data.total, None
     if problem.n_components > 1:
         fewer = score_cell(problem.data, problem.form, problem.n_components - 1, rng)
-        bic = -2 * fit.log_likelihoods[0] + fit.n_parameters * np.log(problem.data.total)
-        facts["bic_saved_by_one_fewer"] = float(bic - fewer["bic"]) if fewer["proper"] else None
+        facts["bic_saved_by_one_fewer"] = float(fit.bic - fewer["bic"]) if fewer["proper"] else None
     if (count := len(for_many_rows(bayes._predictor, len(used)).mixtures)) < 500:
         notes.append(f"Each row's posterior membership comes from {count} of the draws.")
     result.notes += notes

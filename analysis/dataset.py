@@ -11,10 +11,13 @@ import pandas as pd
 from ..em.data import Data, check_weights
 from ..em.errors import InputError
 from ..em.jit import Array
-from .numbers import convert_columns, is_number, is_word
+from .numbers import convert_columns, is_code, is_number, is_word
 from .reading import place
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|idx|rownames?|row|obs|no\.?))|.*[a-z]I[Dd]|#")
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|index|idx|rownames?|row|obs)|.*[a-z]I[Dd]|(.*[ _])?[Nn]o\.?|#"
+)
+_UNIT_NAME = re.compile(r"(?i)subject|sample|participant|patient|record|specimen")
 _UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|")
 _CLASS_NAME = re.compile(r"(?i)label|class|species|group|cluster|target|category|type")
 _AN_ID, _A_CODE = "an index or ID", "a few whole numbers, so probably a code"
@@ -32,6 +35,7 @@ class Dataset:
     ids: pd.DataFrame = field(default_factory=pd.DataFrame)
     left_out: dict[str, str] = field(default_factory=dict)
     empty_lines: int = 0
+    notes: list[str] = field(default_factory=list)
 
     @property
     def used(self) -> Array:
@@ -125,7 +129,8 @@ def _reason_to_leave(name: str, values: Array | None) -> str | None:
         return None
     distinct = len(pd.unique(values))
     running = distinct == len(values) == np.ptp(values) + 1 and distinct >= 5
-    if running or _ID_NAME.fullmatch(name):
+    running |= distinct >= 20 and np.ptp(values) < 1.5 * distinct and (np.diff(values) > 0).all()
+    if running or _UNIT_NAME.fullmatch(name):
         return _AN_ID
     few = 20 if _CLASS_NAME.fullmatch(name) else min(3, len(values) // 5)
     return _A_CODE if distinct <= few else None
@@ -139,8 +144,10 @@ def _survey_columns(
         if _UNNAMED.fullmatch(name) and table[name].is_unique and len(names) > 1:
             reasons[name] = _AN_ID
             continue
-        named_id = _ID_NAME.fullmatch(name) and table[name].dtype.kind not in "biuf"
-        values = None if named_id else _numbers(table, name, required=False)
+        if _ID_NAME.fullmatch(name) or (table[name].dtype == "str" and is_code(table[name])):
+            reasons[name] = _AN_ID
+            continue
+        values = _numbers(table, name, required=False)
         if reason := _reason_to_leave(name, values):
             reasons[name] = reason
         if values is not None:
@@ -165,7 +172,8 @@ def identifiers(table: pd.DataFrame, taken: Sequence[str]) -> pd.DataFrame:
             continue
         whole = cells.dtype.kind in "iuf" and (cells == cells.round()).all()
         unique = (whole or cells.dtype.kind not in "biuf") and cells.astype(str).is_unique
-        if unique or _ID_NAME.fullmatch(str(name)) or _UNNAMED.fullmatch(str(name)):
+        leading = name == table.columns[0] and (whole or cells.dtype.kind not in "biuf")
+        if unique or leading or _ID_NAME.fullmatch(str(name)) or _UNNAMED.fullmatch(str(name)):
             kept[name] = cells.astype("int64") if whole and cells.abs().max() < 2**63 else cells
     return pd.DataFrame(
         {str(name): c if c.dtype.kind in "iuf" else c.astype(str) for name, c in kept.items()},
@@ -197,6 +205,8 @@ def make_dataset(
         raise InputError("The table has no rows of data. Give a row for each observation.")
     named = (truth, "the known class"), (weights, "the weights")
     roles = {given: role for given, role in named if isinstance(given, str)}
+    if isinstance(truth, str) and isinstance(weights, str) and truth == weights:
+        raise InputError(f"Column {truth!r} cannot be both the class and the weights. Choose one.")
     if isinstance(truth, str):
         truth = column(table, truth)
     elif (name := str(getattr(truth, "name", None))) in table.columns:
@@ -204,6 +214,9 @@ def make_dataset(
     if isinstance(weights, str):
         weights = _numbers(table, weights, required=True)
         weights = np.where(table.isna().all(axis=1), 0, weights)
+        if (bad := ~(weights >= 0)).any():
+            where = place(table, int(bad.argmax()))
+            raise InputError(f"The weight in {where} is missing or negative. Give 0 or more.")
     others = [name for name in table.columns if name not in roles]
     if columns is None and not hasattr(X, "columns"):
         columns = others
@@ -227,4 +240,5 @@ def make_dataset(
         identifiers(table, [*names, *roles]),
         {**left_out, **roles},
         table.attrs.get("empty_lines", 0),
+        list(table.attrs.get("notes", [])),
     )

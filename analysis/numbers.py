@@ -57,10 +57,11 @@ def _conventions(cells: pd.Series) -> set[str]:
     return {mark for mark in _OTHER if cells.dropna().str.fullmatch(pattern(mark)).all()}
 
 
-def _is_padded_code(cells: pd.Series) -> bool:
-    """An ID such as 007, which must come back as it was written."""
-    padded = cells.head(1000).str.fullmatch(r"0\d+").any() and cells.str.fullmatch(r"\d+").all()
-    return bool(padded and cells.str.len().nunique() == 1 and cells.is_unique)
+def is_code(cells: pd.Series) -> bool:
+    """Digits that a number would not keep: an ID such as 007, or one of 16 digits or more."""
+    if not cells.head(1000).str.fullmatch(r"0\d+|\d{16,}").any():
+        return False
+    return bool(cells.str.fullmatch(r"\d*").all())
 
 
 def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) -> list[pd.Series]:
@@ -70,7 +71,7 @@ def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) 
     """
     result, undecided, seen = list(columns), {}, set()
     for i, column in enumerate(columns):
-        if _is_padded_code(column):
+        if is_code(column):
             continue
         cells = _tidy(column)
         marks = _conventions(cells.head(1000))
@@ -90,14 +91,18 @@ def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) 
         else:
             undecided[i] = cells
     for i, cells in undecided.items():
-        mark = min(seen) if len(seen) == 1 else likely
-        if len(seen) != 1 and mark == "." and cells.str.contains(",").any():
-            example = cells[cells.str.contains(",")].iloc[0]
-            raise InputError(
-                f"In column {cells.name!r}, {example!r} could have a decimal comma or a thousands "
-                "separator. Say which with --decimal , or --decimal . (decimal= in Python)."
-            )
-        if len(seen) != 1 and not cells.str.contains(",").any():
-            mark = "."
+        mark = min(seen) if len(seen) == 1 else _guess_mark(cells, likely)
         result[i] = _convert(cells, mark)
     return result
+
+
+def _guess_mark(cells: pd.Series, likely: str) -> str:
+    """For a column whose every mark has three digits after it."""
+    mark = "," if cells.str.contains(",").any() else "."
+    marked = cells.dropna().str.contains(mark, regex=False)
+    if mark == likely or (mark == "." and marked.all()):
+        return mark
+    raise InputError(
+        f"In column {cells.name!r}, {cells.dropna()[marked].iloc[0]!r} could have a decimal mark "
+        "or a thousands separator. Say which with --decimal , or --decimal . (decimal= in Python)."
+    )

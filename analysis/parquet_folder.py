@@ -11,7 +11,7 @@ from ..em.data import Data
 from ..em.distributed import prepare_distributed
 from ..em.errors import InputError
 from ..em.forms import Form
-from ..em.search import sketch_size
+from ..em.sketch import sketch_size
 from .dataset import Dataset
 
 _SAMPLE_ROWS = 20_000

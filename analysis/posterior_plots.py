@@ -147,7 +147,7 @@ def posterior(result: "Comparison") -> Any:
 
 def forest(result: "Comparison") -> Any:
     assert result.bayes is not None
-    table, draws = shown_parameters(result.table), result.bayes.idata_["posterior"]
+    table, draws = shown_parameters(result), result.bayes.idata_["posterior"]
     parts = draws["weights"].values, draws["means"].values, draws["covariances"].values
     values = quantities(*parts, result.bayes._target.form.diagonal)[..., table.index]
     standard = (values - table["em"].to_numpy()) / table["posterior_sd"].to_numpy()
@@ -162,7 +162,7 @@ def forest(result: "Comparison") -> Any:
         labels=["parameter"],
         aes={"color": ["parameter"]},
         color=palette,
-        **_options(0.9 + 0.24 * len(table), width_ratios=[1, 1.5]),
+        **_options(0.9 + 0.24 * len(table), width_ratios=[1, 1.3]),
     )
     labels, ax = _figure(collection).axes
     for text in labels.texts:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .page import Table
-from .summary import with_precision
+from .summary import feature_label, with_precision
 
 if TYPE_CHECKING:
     from .result import Comparison
@@ -15,20 +15,21 @@ def _to_precision(name: str, error: str) -> Any:
     return lambda row: with_precision(row[name], row[error])
 
 
-def _parameter(row: dict[str, Any]) -> str:
-    feature = row["feature"] if len(row["feature"]) < 32 else row["feature"][:30] + "…"
-    return f"{row['parameter'].replace('correlation', 'corr.')} {feature} [{row['component']}]"
+def _parameter(names: list[str]) -> Any:
+    return lambda row: (
+        f"{feature_label(row['parameter'], row['feature'], names)} [{row['component']}]"
+    )
 
 
 def parameters(result: "Comparison", most: int = 60) -> Table:
     error = "information_se" if result.bayes is None else "posterior_sd"
     lower, upper = (_to_precision(f"posterior_{end}", error) for end in ("lower", "upper"))
     formats = {
-        "parameter": ("parameter [component]", _parameter),
+        "parameter": ("parameter [component]", _parameter(result.dataset.names)),
         "em": ("EM", _to_precision("em", error)),
         "posterior_mean": ("posterior mean", _to_precision("posterior_mean", error)),
         "posterior_lower": ("95% interval", lambda row: f"{lower(row)} to {upper(row)}"),
-        "gap_sd": ("gap in sds", "+.1f"),
+        "gap_sd": ("gap in sds", "+z.1f"),
         "information_se": ("SE, inform.", _to_precision("information_se", error)),
         "bootstrap_se": ("SE, bootstrap", _to_precision("bootstrap_se", error)),
         "posterior_sd": ("posterior sd", _to_precision("posterior_sd", error)),
@@ -43,7 +44,7 @@ def relabelling(result: "Comparison") -> Table:
         raw=result.bayes.idata_["raw_posterior"]["means"].values.mean((0, 1)).ravel()
     )
     formats = {
-        "parameter": ("parameter [component]", _parameter),
+        "parameter": ("parameter [component]", _parameter(result.dataset.names)),
         "raw": ("mean as sampled", _to_precision("raw", "posterior_sd")),
         "posterior_mean": ("mean relabelled", _to_precision("posterior_mean", "posterior_sd")),
         "rhat_raw": ("R-hat before", ".3f"),
@@ -135,7 +136,7 @@ _PLAIN: dict[str, tuple[str, int, dict[str, tuple[str, Any]]]] = {
             "statistic": ("statistic", ""),
             "observed": ("observed", ".3f"),
             "expected": ("expected", ".3f"),
-            "z": ("z", "+.1f"),
+            "z": ("z", "+z.1f"),
         },
     ),
     "selection": (
@@ -147,7 +148,7 @@ _PLAIN: dict[str, tuple[str, int, dict[str, tuple[str, Any]]]] = {
             "n_parameters": ("parameters", ""),
             "log_likelihood": ("log L", ".2f"),
             "bic": ("BIC", ".1f"),
-            "bic_difference": ("above best", ".1f"),
+            "bic_difference": ("above best", "z.1f"),
             "icl": ("ICL", ".1f"),
         },
     ),
@@ -164,7 +165,7 @@ _PLAIN: dict[str, tuple[str, int, dict[str, tuple[str, Any]]]] = {
             "posterior_probability": ("posterior of K", ".1%"),
             "loo_difference": (
                 "LOO below best",
-                lambda row: f"{row['loo_difference']:.1f} ± {row['loo_difference_se']:.1f}",
+                lambda row: f"{row['loo_difference']:z.1f} ± {row['loo_difference_se']:.1f}",
             ),
             "high_pareto_k": ("rows with high k", ""),
             "converged": ("converged", ""),

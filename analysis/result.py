@@ -1,11 +1,15 @@
 """A finished comparison: its fits, tables and findings, and the ways to look at them."""
 
+import warnings
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from ..em.errors import FitWarning
+from ..em.jit import Array
 from .dataset import Dataset, as_frame, identifiers, measurements
 from .findings import Finding
 from .side_by_side import row_table
@@ -69,7 +73,16 @@ class Comparison:
         if not hasattr(X, "columns") and table.shape[1] == len(names):
             table.columns = names
         dataset = Dataset(measurements(table, names), names, ids=identifiers(table, names))
+        self._warn_of_other_units(dataset.values)
         return row_table(dataset, self.em._predictor, self.bayes and self.bayes._predictor)
+
+    def _warn_of_other_units(self, values: Array) -> None:
+        low, high = np.fmin.reduce(self.dataset.values), np.fmax.reduce(self.dataset.values)
+        beyond = np.fmin.reduce(np.fmax(low - values, values - high), initial=np.inf)
+        for name, gap in zip(self.dataset.names, beyond / (high - low + 1e-300), strict=True):
+            if 0.25 < gap < np.inf:
+                message = f"Every new {name!r} lies far outside the fitted values. Check its units."
+                warnings.warn(message, FitWarning, stacklevel=3)
 
     def summary(self) -> dict[str, Any]:
         """The headline numbers, as `--json` prints them."""

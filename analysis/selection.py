@@ -109,9 +109,9 @@ def score_cell(
         blank = dict.fromkeys(("log_likelihood", "bic", "icl"), np.nan)
         return {**record, **blank, "proper": False, "note": str(error), "mixture": None}
     likelihood = float(fit.log_likelihoods[0])
-    bic = -2 * likelihood + fit.n_parameters * np.log(data.total)
+    bic = fit.bic
     predictor = Predictor(fit.best[None], fit.problem.data.scaling, form.diagonal, data.names)
-    icl = bic - 2 * data.counts @ predictor.log_certainty(data.values)
+    icl = bic - 2 * data.counts @ predictor.log_certainty(data.values) / data.unit
     proper = k == 1 or not fit.optima.spurious[0]
     record |= {"log_likelihood": likelihood, "bic": bic, "icl": icl, "proper": proper}
     return {**record, "note": "" if proper else fit.flaw(), "mixture": fit.best}
@@ -206,7 +206,7 @@ def select_for(
             raise InputError(table["note"][0])
         form = Form.named(table["form"][0])
         chosen = Selection(table, int(table["n_components"][0]), form.name)
-        if counts and chosen.n_components == counts[-1] > 1:  # type: ignore[index]
+        if counts and chosen.n_components == counts[-1]:  # type: ignore[index]
             chosen.notes.append("The best K is the largest that was asked for. Try a wider range.")
         if bayes:
             found, notes = bayesian_criteria(

@@ -114,7 +114,8 @@ def open_tree(path: str | PathLike) -> xr.DataTree:
             return tree.load()
     except (OSError, ValueError, KeyError, RuntimeError):
         raise InputError(
-            f"{path} is not a NetCDF 4 file, or is cut off. Copy or write it again."
+            f"{path} is not a NetCDF 4 file, or is cut off. Copy it again, or write it with "
+            'engine="h5netcdf".'
         ) from None
 
 

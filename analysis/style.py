@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from ..em.jit import Array
+from .summary import shortened
 
 WIDTH = 7.6
 INK, GREY = "#222222", "#999999"
@@ -32,9 +33,7 @@ def colours(n: int) -> list[str]:
 
 def literal(text: Any, most: int = 28) -> str:
     """A user's text, shortened, and safe from matplotlib's mathematics."""
-    text = " ".join(str(text).split())
-    text = text if len(text) <= most else text[: most - 9] + "…" + text[-8:]
-    return text.replace("$", r"\$")
+    return shortened(" ".join(str(text).split()), most).replace("$", r"\$")
 
 
 @cache

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from ..em.fit import penalised
 from ..em.forms import Form
 
 _SHOWN_OPTIMA, _SHOWN_COLUMNS = 5, 5
@@ -34,8 +35,9 @@ def summarise(
         "em": {
             "log_likelihood": likelihood,
             "n_parameters": n_parameters,
-            "bic": n_parameters * math.log(facts["total_weight"] or facts["n_rows"])
-            - 2 * likelihood,
+            "bic": penalised(
+                likelihood, n_parameters, facts["total_weight"] or facts["n_rows"], facts["n_rows"]
+            ),
             "converged": bool(optima["converged"][0]),
             **{name: optima[name][0].tolist() for name in ("weights", "means", "covariances")},
             "optima": [
@@ -43,6 +45,19 @@ def summarise(
             ],
         },
     }
+
+
+def shortened(text: str, most: int) -> str:
+    """Both ends are kept, since either may be what tells names apart."""
+    return text if len(text) <= most else text[: most - 1 - most // 3] + "…" + text[-(most // 3) :]
+
+
+def feature_label(parameter: str, feature: str, names: list[str]) -> str:
+    """A parameter's kind and its column, or its two columns, briefly."""
+    if parameter != "correlation":
+        return f"{parameter} {shortened(feature, 30)}".strip()
+    first = max((name for name in names if feature.startswith(f"{name}, ")), key=len)
+    return f"corr. {shortened(first, 17)}, {shortened(feature[len(first) + 2 :], 17)}"
 
 
 def counted(n: float, noun: str) -> str:
@@ -85,7 +100,7 @@ def aligned(rows: list[list[str]]) -> list[str]:
 
 def _components(summary: dict[str, Any]) -> list[str]:
     names = summary["columns"][:_SHOWN_COLUMNS]
-    rows = [["component", "fit", "weight", *(f"mean {name[:20]}" for name in names)]]
+    rows = [["component", "fit", "weight", *(f"mean {shortened(name, 20)}" for name in names)]]
     fits = {"EM": summary["em"], "posterior": summary.get("bayes")}
     for k in range(summary["n_components"]):
         errors = [summary["em"]["covariances"][k][j][j] ** 0.5 / 10 for j in range(len(names))]

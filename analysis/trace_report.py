@@ -49,6 +49,14 @@ def relabel_and_report(
         method_agreement(found.agreement),
     ]
     about = [f"{layout.n_components} components, relabelled by the {method} method."]
+    variables = layout.posterior.data_vars
+    moved = [n for n, x in variables.items() if layout.axes(x, n) or n in layout.allocations]
+    about.append(f"Moved or recoded: {', '.join(moved)}.")
+    if others := [name for name in variables if name not in moved]:
+        about.append(
+            f"Left as they were: {', '.join(others)}. If any of these follows the components, add "
+            "its dimension to --dim, or name it in --allocations."
+        )
     findings = [Finding(str(found), found.verdict, "traces")]
     return (
         mended,

@@ -119,8 +119,8 @@ class Data:
     def suited_to(self, form: Form) -> "Data":
         return self if form.unit_free else replace(self, scaling=self.scaling.suited_to(form))
 
-    def take(self, chosen: Array, weights: Array | None, unit: float = 1.0) -> "Data":
-        return replace(self, values=self.values[chosen], weights=weights, unit=unit)
+    def take(self, chosen: Array, weights: Array | None) -> "Data":
+        return replace(self, values=self.values[chosen], weights=weights)
 
     @property
     def n(self) -> int:
@@ -192,24 +192,31 @@ class Data:
         in_parallel(run, range(threads), threads)
         return float(likelihood.sum()), moments.sum(axis=0)
 
-    def sketch(self, size: int, rng: np.random.Generator, pilot: Array | None = None) -> "Data":
-        """A weighted sample. With a pilot fit, the rows it explains worst are all included."""
-        worst = np.zeros(0, dtype=int)
-        if pilot is not None:
-            unweighted = self.rows._replace(weights=np.zeros(0))
-            lowest = np.zeros(0)
-            for span, density, _ in row_results(unweighted, pilot[None], False, memberships=False):
-                lowest = np.concatenate([lowest, density[0]])
-                worst = np.concatenate([worst, np.arange(span.start, span.stop)])
-                keep = np.argpartition(lowest, min(size // 8, len(lowest) - 1))[: size // 8]
-                lowest, worst = lowest[keep], worst[keep]
+    def sketch(self, size: int, rng: np.random.Generator) -> "Data":
+        """A sample, weighted to stand for the whole."""
         chances = None if self.weights is None else self.weights / self.total
         drawn = rng.choice(self.n, size, replace=chances is not None, p=chances)
-        drawn = drawn[~np.isin(drawn, worst)]
-        unit = (self.total - self.counts[worst].sum()) / max(len(drawn), 1)
-        chosen, position = np.unique(np.concatenate([drawn, worst]), return_inverse=True)
-        shares = np.concatenate([np.full(len(drawn), unit), self.counts[worst]])
-        return self.take(chosen, np.bincount(position, shares), max(unit, self.unit))
+        chosen, times = np.unique(drawn, return_counts=True)
+        unit = max(self.total / size, self.unit)
+        values, weights = self.values[chosen], times * (self.total / size)
+        return replace(self, values=values, weights=weights, unit=unit)
+
+    @cached_property
+    def coarse_values(self) -> dict[int, tuple[Array, Array]]:
+        """Columns whose step varies, as after rounding then logging: their values, and the step
+        at each that is well above the floor's (0 at the others). Standardised."""
+        found = {}
+        for j in np.flatnonzero(self.scaling.resolution):
+            column = self.survey[:, j]
+            values, times = np.unique(column[column == column], return_counts=True)
+            gaps = np.concatenate([[np.inf], values[1:] - values[:-1], [np.inf]])
+            steps = np.minimum(gaps[:-1], gaps[1:])
+            # A value far from all others is a group of its own, not part of a widening grid.
+            beside = np.where(gaps[:-1] < gaps[1:], np.roll(steps, 1), np.roll(steps, -1))
+            coarse = (times >= 3) & (steps > 3 * self.floor[j]) & (steps < 3 * beside)
+            if coarse.sum() > 1:
+                found[int(j)] = values, np.where(coarse, steps, 0.0)
+        return found
 
 
 def survey_rows(values: Array) -> Array | slice:

@@ -105,7 +105,7 @@ class DistributedData(Data):
         parts = dask.compute(*(step(*block, *shared, diagonal) for block in self.blocks))
         return float(sum(part[0] for part in parts)), np.sum([part[1] for part in parts], axis=0)
 
-    def sketch(self, size: int, rng: np.random.Generator, pilot: Array | None = None) -> Data:
+    def sketch(self, size: int, rng: np.random.Generator) -> Data:
         weights = self.counts * (self.total / self.counts.sum())
         unit = self.total / self.n
         return Data(self.values, weights, self.names, self.incomplete, self.scaling, unit)

@@ -13,13 +13,21 @@ from .climb import Problem
 from .data import Data, check_weights
 from .distributed import as_blocks, is_distributed, prepare_distributed
 from .errors import FitWarning, InputError
-from .fit import Fit, check_count, check_feasible, generator, maximise_likelihood, optima_table
+from .fit import (
+    Fit,
+    check_count,
+    check_feasible,
+    generator,
+    maximise_likelihood,
+    optima_table,
+    penalised,
+)
 from .forms import Form
 from .given_start import start_from_labels, start_from_parameters
 from .jit import Array
 from .predictor import Predictor
 from .scaling import Scaling
-from .search import sketch_size
+from .sketch import sketch_size
 from .starts import RandomStarts
 from .threads import thread_count
 
@@ -186,8 +194,8 @@ class EMMixture(Mixture):
         counts = ~np.isnan(values).all(axis=1)
         if weights is not None:
             counts = counts * np.asarray(check_weights(weights, len(counts)))
-        penalty = np.log(float(counts.sum())) if bayesian else 2
-        return float(-2 * float((counts * terms).sum()) + penalty * self.n_parameters_)
+        likelihood, total, n_rows = (float(x.sum()) for x in (counts * terms, counts, counts > 0))
+        return penalised(likelihood, self.n_parameters_, total, n_rows, bayesian)
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """-2 log L + p log n. Lower is better."""

@@ -27,12 +27,25 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
 def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state is {random_state!r}. Give a whole number, 0 or more."
+        ) from None
 
 
 def component_order(means: Array) -> Array:
     """By the mean of the first column; exact ties go by the next."""
     return np.lexsort(np.moveaxis(means, -1, 0)[::-1])
+
+
+def penalised(
+    likelihood: float, n_parameters: int, total: float, n_rows: float, bayesian: bool = True
+) -> float:
+    """BIC or AIC. Weights that average under 1 are not counts, so they are scaled up to 1."""
+    unit = min(1.0, total / n_rows)
+    return float(-2 * likelihood / unit + n_parameters * (np.log(total / unit) if bayesian else 2))
 
 
 def put_in_order(optima: Optima) -> None:
@@ -59,6 +72,11 @@ class Fit:
     def n_parameters(self) -> int:
         return self.problem.form.n_parameters(self.problem.n_components, self.problem.data.d)
 
+    @property
+    def bic(self) -> float:
+        data = self.problem.data
+        return penalised(self.log_likelihoods[0], self.n_parameters, data.total, data.size)
+
     def flaw(self, optimum: int = 0) -> str:
         optima = self.optima
         flags = optima.collapsed[optimum], optima.handful[optimum]
@@ -70,6 +88,16 @@ class Fit:
             found.append(
                 f"No proper optimum was found: {self.flaw()}. Try fewer components, a simpler "
                 "covariance form, or leaving out the rows or column named."
+            )
+        elif (
+            likelier := self.optima.strays.any(axis=1)
+            & (self.log_likelihoods > self.log_likelihoods[0])
+        ).any():
+            index = int(likelier.argmax())
+            found.append(
+                f"A few rows lie far from the rest, but are too few for a covariance of their own, "
+                f"so optimum {index} was set aside: {self.flaw(index)}. They may distort this fit. "
+                "Leave them out, or use a tied or diagonal form."
             )
         if not self.optima.summits.converged[0] and self.problem.tol > 0:
             found.append(

@@ -58,8 +58,9 @@ def _recording_step(gaps: Array, counts: Array) -> float:
     if counts.sum() < 2 * len(counts):
         return 0.0
     # Heavily tied but off any grid: rounded values that were transformed, or had strays added.
-    tied = np.minimum(counts[1:], counts[:-1])
-    return float(np.quantile(gaps, 0.1, weights=tied, method="inverted_cdf"))
+    # The finest stretch decides, so that the floor never presses on a real group.
+    stretches = np.lib.stride_tricks.sliding_window_view(gaps, min(len(gaps), 9))
+    return float(np.median(stretches, axis=1).min())
 
 
 def _survey(column: Array, weights: Array | None) -> tuple[float, float, float, float]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .climb import Problem, Summits, climb
-from .forms import Form
 from .jit import Array
+from .sketch import sketch_size, with_outliers
 from .spurious import judge
-from .starts import RandomStarts, moves
+from .starts import RandomStarts, moves, on_peak
 
 _FIRST_ROUND = 16
 _RIVAL = 10.0  # an optimum within this much log-likelihood of the best is a rival
@@ -27,6 +27,8 @@ class Optima:
     collapsed: Array  # by optimum and component
     handful: Array
     n_starts: int
+
+    strays: Array  # components of a few rows that lie far from all the others
 
     @property
     def spurious(self) -> Array:
@@ -57,10 +59,12 @@ def rank(problem: Problem, summits: Summits, starts: Array, n_starts: int) -> Op
     summits, starts = summits[alive], starts[alive]
     leaders, position = np.unique(group(problem, summits), return_inverse=True)
     summits, starts = summits[leaders], np.bincount(position, starts).astype(int)
-    collapsed, handful = judge(problem, summits.mixtures, summits.likelihood)
+    collapsed, handful, strays = judge(problem, summits.mixtures, summits.likelihood)
     # Where nothing is proper, a collapsed fit's likelihood says only how low the floor is.
     order = np.lexsort((-summits.likelihood, handful.any(axis=1), collapsed.any(axis=1)))
-    return Optima(summits[order], starts[order], collapsed[order], handful[order], n_starts)
+    return Optima(
+        summits[order], starts[order], collapsed[order], handful[order], n_starts, strays[order]
+    )
 
 
 class _Search:
@@ -108,6 +112,11 @@ class _Search:
         close = likelihood > likelihood[0] - _RIVAL * self.problem.data.unit
         return int((close & ~self.optima.spurious).sum())
 
+    def in_doubt(self) -> bool:
+        """Whether some component seems to have no clear group to cover."""
+        optima = self.optima
+        return self.rivals() != 1 or optima.starts[0] < 3 or not optima.summits.converged[0]
+
     def add_random(self, count: int) -> None:
         self.explore(*self.random.draw(count), counted=True)
 
@@ -118,7 +127,11 @@ class _Search:
             best = self.optima.summits[:1]
             room = int(self.budget / (2 * _SCREEN_STEPS * self.problem.cost))
             most = max(4, min(3 * n_components, room))
-            self.explore(moves(self.problem, best.mixtures[0], self.rng, most))
+            starts = moves(self.problem, best.mixtures[0], self.rng, most)
+            if self.in_doubt() and self.problem.data.unit <= 1:
+                peak = on_peak(self.problem, best.mixtures[0], self.rng)
+                starts = starts if peak is None else np.concatenate([starts, peak])
+            self.explore(starts)
             gain = self.optima.summits.likelihood[0] - best.likelihood[0]
             decisive = gain > self._reach
             if gain < 1e-3 * self.problem.data.unit or (self.spent > self.budget and not decisive):
@@ -152,22 +165,15 @@ class _Search:
             self.add_random(min(max(drawn, 48), room, _MOST_STARTS - drawn))
 
 
-def _polish(problem: Problem, optima: Optima, chosen: Array, keep_others: bool) -> Optima:
-    """Take some optima to the full tolerance, on all the data."""
-    summits = optima.summits[np.arange(len(optima.starts))]
-    left = max(problem.max_iter - int(summits.n_steps[chosen].max()), 0) if keep_others else None
-    finished = climb(problem if left is None else replace(problem, max_iter=left),
-                     summits.mixtures[chosen])  # fmt: skip
-    if keep_others:
-        finished.n_steps += summits.n_steps[chosen]
-        summits[chosen] = finished
-        return rank(problem, summits, optima.starts, optima.n_starts)
-    return rank(problem, finished, optima.starts[chosen], optima.n_starts)
-
-
-def sketch_size(form: Form, n_components: int, d: int) -> int:
-    """Tables over twice this long are searched on a sample of this many rows."""
-    return max(2048, 16 * n_components * (4 if form.diagonal else d + 1))
+def _polish(problem: Problem, optima: Optima) -> Optima:
+    """Take the two leading optima from the search's tolerance to the full one."""
+    summits, leading = optima.summits, np.arange(min(len(optima.starts), 2))
+    left = max(problem.max_iter - int(summits.n_steps[leading].max()), 0)
+    finished = climb(replace(problem, max_iter=left), summits.mixtures[leading])
+    finished.n_steps += summits.n_steps[leading]
+    finished.converged |= summits.converged[leading] & (left == 0)
+    summits[leading] = finished
+    return rank(problem, summits, optima.starts, optima.n_starts)
 
 
 def search(
@@ -188,50 +194,57 @@ def search(
     budget = effort * max(0.06, 60 * problem.cost)
     if data.size <= 2 * size:
         optima = _Search(problem, rng, budget).run(n_init, hints)
-        if not len(optima.starts):
-            return optima
-        return _polish(problem, optima, np.arange(min(len(optima.starts), 2)), keep_others=True)
-    screen = _Search(replace(problem, data=data.sketch(size, rng)), rng, budget / 2)
+        return _polish(problem, optima) if len(optima.starts) else optima
+    sample = data.sketch(size, rng)
+    screen = _Search(replace(problem, data=sample), rng, budget / 2)
     optima = screen.run(n_init, hints)
-    if n_init is None and len(optima.starts):
-        # A small, distant group may be absent from the sample; the worst-fitted rows reveal it.
-        sketch = data.sketch(size, rng, optima.summits.mixtures[0])
-        optima = _with_outliers(replace(screen.problem, data=sketch), optima, rng)
     if not len(optima.starts):
         return optima
-    return _finish_on_all_rows(problem, screen.problem.data.unit, optima, budget)
+    chosen = _indistinguishable(problem, sample.unit, optima, budget)
+    entrants = optima.summits[chosen], optima.starts[chosen]
+    pilot, diagonal = optima.summits.mixtures[0], problem.form.diagonal
+    if n_components > 1 and (
+        wider := with_outliers(data, sample, pilot, diagonal, rng, problem.threads)
+    ):
+        rare = _Search(replace(problem, data=wider), rng, budget / 2).run(n_init, None).summits[:2]
+        entrants = Summits.join([entrants[0], rare]), np.append(entrants[1], np.zeros(len(rare)))
+    optima = _race(problem, *entrants, optima.n_starts)
+    for _ in range(n_components if n_init is None and screen.in_doubt() else 0):
+        # A tight group can be too small to show in the sample.
+        if (
+            not len(optima.starts)
+            or (start := on_peak(problem, optima.summits.mixtures[0], rng)) is None
+        ):
+            break
+        best, both = (
+            optima.summits.likelihood[0],
+            Summits.join([optima.summits, climb(problem, start)]),
+        )
+        optima = rank(problem, both, np.append(optima.starts, 0), optima.n_starts)
+        if optima.summits.likelihood[0] < best + _RIVAL:
+            break
+    return optima
 
 
-def _with_outliers(sketch: Problem, optima: Optima, rng: np.random.Generator) -> Optima:
-    best = optima.summits.mixtures[0]
-    starts = np.concatenate([best[None], moves(sketch, best, rng, 1)])
-    found = climb(replace(sketch, max_iter=min(sketch.max_iter, _SCREEN_STEPS)), starts)
-    if not found.likelihood[1] > found.likelihood[0]:
-        return optima
-    found = found[1:]
-    found.likelihood[:] = optima.summits.likelihood[0]
-    clear = np.zeros((1, sketch.n_components), dtype=bool)
-    return Optima(
-        Summits.join([found, optima.summits]),
-        np.concatenate([[0], optima.starts]),
-        np.concatenate([clear, optima.collapsed]),
-        np.concatenate([clear, optima.handful]),
-        optima.n_starts,
-    )
-
-
-def _finish_on_all_rows(problem: Problem, unit: float, optima: Optima, budget: float) -> Optima:
-    """Race the optima that the sample could not tell apart, and finish the leaders."""
+def _indistinguishable(problem: Problem, unit: float, optima: Optima, budget: float) -> Array:
+    """The optima that a sample, each of whose rows stands for `unit`, cannot rank."""
     likelihood = optima.summits.likelihood
     noise = _RIVAL + problem.form.n_parameters(problem.n_components, problem.data.d) / 2
     close = (likelihood > likelihood[0] - noise * unit) & (optima.spurious <= optima.spurious[0])
-    room = max(2, min(12, int(budget / (_SCREEN_STEPS * problem.cost))))
-    chosen = np.flatnonzero(close)[:room]
+    return np.flatnonzero(close)[: max(2, min(12, int(budget / (_SCREEN_STEPS * problem.cost))))]
+
+
+def _race(problem: Problem, summits: Summits, starts: Array, n_starts: int) -> Optima:
+    """Climb on all the rows, dropping runs that fall far behind, and finish the rest."""
+    data = problem.data
     for n_steps, lead_per_row in ((3, 0.03), (17, 0.0)):
-        if len(chosen) > 1:
+        if len(summits) > 1:
             brief = replace(problem, max_iter=min(problem.max_iter, n_steps))
-            optima = _polish(brief, optima, chosen, keep_others=False)
-            lead = 3 * _RIVAL * problem.data.unit + lead_per_row * problem.data.total
+            optima = rank(brief, climb(brief, summits.mixtures), starts, n_starts)
             behind = optima.summits.likelihood[:1] - optima.summits.likelihood
-            chosen = np.flatnonzero(optima.summits.converged | (behind < lead))
-    return _polish(problem, optima, chosen, keep_others=False)
+            lead = 3 * _RIVAL * data.unit + lead_per_row * data.total
+            close = optima.summits.converged | (behind < lead)
+            summits, starts = optima.summits[close], optima.starts[close]
+    return rank(
+        problem, climb(problem, summits.mixtures) if len(summits) else summits, starts, n_starts
+    )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from .climb import Problem
+from .data import Data
 from .forms import VARIABLE
 from .jit import Array
 from .passes import factors_of
@@ -15,36 +16,48 @@ from .passes import factors_of
 class Flaws:
     """For each optimum and component."""
 
-    flat: Array  # in how many directions the covariance rests on the floor
-    handful: Array
+    flat: Array  # in how many directions it is no wider than the data's recording step allows
+    too_few: Array  # rows, to estimate its covariance
+    thin: Array  # and small, as when a few rows happen to line up
     apart: Array  # whether its mean lies far outside every other component
     sizes: Array
 
+    @property
+    def any(self) -> Array:
+        return ((self.flat > 0) | self.too_few | self.thin).any(axis=1)
 
-def _relative_eigenvalues(covariances: Array, floor: Array) -> Array:
-    return np.linalg.eigvalsh(covariances / np.outer(floor, floor))
+
+def _on_coarse_value(data: Data, mixtures: Array) -> Array:
+    found = np.zeros(mixtures.shape[:2], dtype=bool)
+    for j, (values, steps) in data.coarse_values.items():
+        nearest = np.searchsorted((values[1:] + values[:-1]) / 2, mixtures[..., -1, j])
+        found |= 4 * mixtures[..., j, j] < steps[nearest] ** 2
+    return found
 
 
 def find_flaws(problem: Problem, mixtures: Array) -> Flaws:
-    data, d = problem.data, problem.data.d
-    weights, means = mixtures[..., d, d], mixtures[..., d, :d]
-    sizes = weights * (data.total / data.unit)
-    eigenvalues = _relative_eigenvalues(mixtures[..., :d, :d], data.floor)
-    flat = (eigenvalues < 1.001 + 1e-14 * eigenvalues[..., -1:]).sum(axis=-1)
+    data, d, n_components = problem.data, problem.data.d, problem.n_components
+    weights, means, covariances = mixtures[..., d, d], mixtures[..., d, :d], mixtures[..., :d, :d]
+    rows = data.total / data.unit
+    sizes = weights * rows
+    eigenvalues = np.linalg.eigvalsh(covariances / np.outer(data.floor, data.floor))
+    coarse = _on_coarse_value(data, mixtures)
+    flat = np.maximum((eigenvalues < 1.001 + 1e-14 * eigenvalues[..., -1:]).sum(axis=-1), coarse)
     needed = problem.form.rows_per_component(d)
     small = sizes < 3 * needed + 2
     if not (small.any() or flat.any()):
-        return Flaws(flat, small, small, sizes)
+        return Flaws(flat, small, small, small, sizes)
     roots = factors_of(np.ascontiguousarray(mixtures), False)[..., :d, :d]
-    offsets = means[:, None] - means[:, :, None]
-    distance = np.square(offsets @ np.swapaxes(roots, -1, -2)).sum(axis=-1)
-    distance[:, *np.diag_indices(problem.n_components)] = np.inf
-    apart = distance.min(axis=1) > chdtri(d, 1e-4)
-    # A few rows that happen to line up make a component far thinner than the others.
-    pooled = (weights[..., None, None] * mixtures[..., :d, :d]).sum(axis=1, keepdims=True)
-    thin = np.linalg.eigvalsh(roots @ pooled @ np.swapaxes(roots, -1, -2))[..., -1] > 100
+    distance = np.square((means[:, None] - means[:, :, None]) @ roots.mT).sum(axis=-1)
+    distance[:, *np.diag_indices(n_components)] = np.inf
+    apart = (distance.min(axis=1) > chdtri(d, min(1e-4, 1e-2 / rows))) & ~coarse
+    pooled = (weights[..., None, None] * covariances).sum(axis=1, keepdims=True)
+    thin = np.linalg.eigvalsh(roots @ pooled @ roots.mT)[..., -1] > 100
     fewest = needed + 0.5 if VARIABLE in problem.form else 0.5
-    return Flaws(flat, (sizes < fewest) | (small & thin & ~apart), apart, sizes)
+    if n_components > 1 and rows < 8 * n_components:
+        # With so few rows, single rows as components shrink even a shared covariance to nothing.
+        fewest = max(fewest, 2.5)
+    return Flaws(flat, sizes < fewest, small & thin & ~apart, apart, sizes)
 
 
 def _widened_likelihood(problem: Problem, mixture: Array, suspects: Array) -> float:
@@ -64,29 +77,35 @@ def _widened_likelihood(problem: Problem, mixture: Array, suspects: Array) -> fl
     return data.moments(factors_of(mixture[None], False)[0], False, problem.threads)[0]
 
 
-def judge(problem: Problem, mixtures: Array, likelihood: Array) -> tuple[Array, Array]:
-    """Which components of each optimum are collapsed, and which rest on a handful of rows.
+def judge(problem: Problem, mixtures: Array, likelihood: Array) -> tuple[Array, Array, Array]:
+    """Which components are collapsed, which rest on a handful of rows, and which of those stray.
 
-    A component on the floor is a real group, not a collapse, if it stands apart from the others
-    or is a sizeable sheet, and the fit beats every fit that is clear of the floor decisively.
+    A flat or thin component is a real group if its fit beats every flawless one decisively. A flat
+    one must also stand apart from the others, or be a sizeable sheet.
     """
     data, flaws = problem.data, find_flaws(problem, mixtures)
-    collapsed = flaws.flat > 0
-    if not collapsed.any():
-        return collapsed, flaws.handful
-    rows = data.total / data.unit
+    collapsed, handful = flaws.flat > 0, flaws.too_few | flaws.thin
+    strays = flaws.too_few & flaws.apart & (flaws.sizes > 2.5)
+    strays &= (collapsed <= flaws.too_few).all(axis=1, keepdims=True)
+    if not flaws.any.any():
+        return collapsed, handful, strays
+    rows, clear = data.total / data.unit, ~flaws.any
     sheet = (flaws.flat < data.d) & (flaws.sizes >= max(10, 2 * data.d + 2, 0.05 * rows))
     doubtful = collapsed & ~flaws.apart
-    plausible = ~(flaws.handful | (doubtful & ~sheet)).any(axis=1)
-    clear = plausible & ~collapsed.any(axis=1)
-    margin = max(10, problem.form.n_parameters(1, data.d) * np.log(rows) / 2) * data.unit
-    bar = likelihood[clear].max(initial=-np.inf) + margin
-    for s in np.flatnonzero(plausible & ~clear & (likelihood > bar)):
-        if not doubtful[s].any() or (
-            clear.any() and _widened_likelihood(problem, mixtures[s], doubtful[s]) > bar
+    plausible = ~(flaws.too_few | (doubtful & ~sheet)).any(axis=1)
+    # Picking the few rows that line up best gains about log n for each of them.
+    margin = max(10, problem.form.n_parameters(1, data.d) * np.log(rows) / 2)
+    margins = margin + (flaws.thin * flaws.sizes).sum(axis=1) * np.log(rows)
+    bars = likelihood[clear].max(initial=-np.inf) + margins * data.unit
+    for s in np.flatnonzero(plausible & ~clear & (likelihood > bars)):
+        if not clear.any() and (doubtful[s] | flaws.thin[s]).any():
+            continue
+        if (
+            not doubtful[s].any()
+            or _widened_likelihood(problem, mixtures[s], doubtful[s]) > bars[s]
         ):
-            collapsed[s] = False
-    return collapsed, flaws.handful
+            collapsed[s] = handful[s] = False
+    return collapsed, handful, strays
 
 
 def describe(problem: Problem, mixture: Array, collapsed: Array, handful: Array) -> str:
@@ -102,7 +121,7 @@ def describe(problem: Problem, mixture: Array, collapsed: Array, handful: Array)
         rescaled = mixture[k, :-1, :-1] / np.outer(data.floor, data.floor)
         loadings = np.abs(np.linalg.eigh(rescaled)[1][:, 0])
         j = loadings.argmax()
-        if rescaled[j, j] < 2:
+        if rescaled[j, j] < 2 or j in data.coarse_values:
             tie = f"tied near {data.names[j]} = {means[k, j]:.4g}"
         else:
             along = ", ".join(data.names[i] for i in np.flatnonzero(loadings > 0.1))

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from .climb import Problem
-from .data import row_results
 from .forms import Form
 from .jit import Array, kernel
 from .maximise import scratch
+from .sketch import log_densities, unexplained_peak
 from .steps import maximise_once
 
 # How centres are drawn, whether in whitened coordinates, and the form of the first few steps.
@@ -166,8 +166,7 @@ def moves(problem: Problem, mixture: Array, rng: np.random.Generator, most: int)
     """Merge two components, and with the one set free split another or cover ill-fitted rows."""
     data = problem.data
     pairs, merged = _merged_pairs(mixture)
-    passes = row_results(data.rows, mixture[None], problem.form.diagonal, memberships=False)
-    worst = data.values[np.concatenate([density[0] for _, density, _ in passes]).argmin()]
+    worst = data.values[log_densities(data, mixture, problem.form.diagonal).argmin()]
     planted = np.average(mixture, axis=0, weights=mixture[:, -1, -1])
     planted[-1, :-1] = np.nan_to_num((worst - data.scaling.shift) / data.scaling.scale)
     planted[-1, -1] = 0.01
@@ -188,6 +187,17 @@ def moves(problem: Problem, mixture: Array, rng: np.random.Generator, most: int)
     chosen = np.array(starts[:most])
     chosen[..., -1, -1] /= chosen[..., -1, -1].sum(axis=1, keepdims=True)
     return chosen
+
+
+def on_peak(problem: Problem, mixture: Array, rng: np.random.Generator) -> Array | None:
+    """One start that frees a component for a tight cluster which the mixture misses, if any."""
+    if len(mixture) < 2 or (peak := unexplained_peak(problem.data, mixture, rng)) is None:
+        return None
+    pairs, merged = _merged_pairs(mixture)
+    start = mixture.copy()
+    start[pairs[0]] = merged[0], peak
+    start[:, -1, -1] /= start[:, -1, -1].sum()
+    return start[None]
 
 
 def from_labels(problem: Problem, values: Array, weights: Array | None, labels: Array) -> Array:

@@ -48,7 +48,7 @@ def information_table(problem: Problem, mixture: Array, level: float) -> pd.Data
         quantities(*unshifted.unpack(mixture + step * tangents), diagonal) for step in (1e-5, -1e-5)
     )
     try:
-        root = np.linalg.cholesky(information)
+        root = np.linalg.cholesky(information / data.unit)
         se = np.linalg.norm(
             linalg.solve_triangular(root, (ahead - behind) / 2e-5, lower=True), axis=0
         )
@@ -84,8 +84,7 @@ def _refit(problem: Problem, starts: Array, seeds: Array) -> Array:
         found = climb(resample, starts)
         usable = np.isfinite(found.likelihood)
         if usable.sum() > 1:
-            flaws = find_flaws(resample, found.mixtures[usable])
-            proper = ~((flaws.flat > 0) | flaws.handful).any(axis=1)
+            proper = ~find_flaws(resample, found.mixtures[usable]).any
             usable[usable] = proper if proper.any() else True
         if usable.any():
             best = found.mixtures[usable][found.likelihood[usable].argmax()]

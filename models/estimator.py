@@ -113,7 +113,7 @@ class BayesianMixture(Mixture):
             values, self.n_components, self.covariance_type, self.prior, self.resolution, counts,
             names,
         )  # fmt: skip
-        total = check_count("draws", self.draws, 4) * check_count("chains", self.chains)
+        total = check_count("draws", self.draws, 20) * check_count("chains", self.chains)
         if (cells := target.n_components * (target.data.d + 1) ** 2) * total > MAX_DRAW_CELLS:
             raise InputError(
                 f"{total} draws of {cells} numbers each are over the limit of {MAX_DRAW_CELLS:,}. "
@@ -167,14 +167,14 @@ class BayesianMixture(Mixture):
             return ""
         draws, found = self._draws, self._draws.convergence
         if self.sampler == "nuts":
-            remedy = 'Use sampler="auto", which crosses between modes, or raise `draws`.'
+            remedy = 'Use sampler="auto", which crosses between modes, or keep more draws.'
         elif draws.settings.get("budget_spent"):
-            remedy = "The budget is spent: raise `budget`, or try fewer components."
+            remedy = "The budget is spent: raise the budget, or try fewer components."
         else:
-            remedy = "Raise `draws`."
+            remedy = "Keep more draws."
         return (
             f"The sampler has not converged, so posterior numbers are provisional: R-hat is "
-            f"{found.max_rhat:.3f} (wanted at most {MAX_RHAT}) and the effective sample size "
+            f"{found.max_rhat:.4f} (wanted at most {MAX_RHAT}) and the effective sample size "
             f"{found.min_ess:.0f} (wanted at least {MIN_ESS}). "
             f"{cause_of_disagreement(draws.by_chain(gaussian_features(draws.mixtures)))} {remedy}"
         )

@@ -35,7 +35,7 @@ def template_of(mixtures: Array) -> Array:
         d = mixtures.shape[-1] - 1
         spread = np.ones_like(spread)
         spread[:, :d] = np.exp(values[0, :, d:-1] / 2)
-    return np.stack([values.mean(axis=0), 1 / np.maximum(spread, 1e-100)])
+    return np.stack([values.mean(axis=0), 1 / np.maximum(spread, 1e-50)])
 
 
 def region_order(mixtures: Array, template: Array) -> Array:

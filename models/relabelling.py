@@ -83,8 +83,8 @@ class Relabeller:
         if method not in self.available():
             raise InputError(
                 f"The {method} method needs to know how each draw classifies the rows. Pass "
-                "`data` (with a trace of weights, means and covariances), or name the trace's "
-                f"allocations or memberships, or use one of {', '.join(self.available())}."
+                "`data` with a trace whose variables are named weights, means and covariances, or "
+                f"name its allocations or memberships, or use one of {', '.join(self.available())}."
             )
         if method == "parameters":
             return self._clustered

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..em.errors import InputError
 from ..em.jit import Array
 from .relabelling import DEFAULT_METHOD
 from .switching import Switching, diagnose
@@ -113,6 +114,10 @@ def diagnose_switching(
     The arguments are those of `relabel`.
     """
     layout = Layout(tree, dim, _listed(allocations))
+    if layout.shape[1] < 20:
+        raise InputError(
+            f"The chains have {layout.shape[1]} draws, too few to judge. Draw 20 or more."
+        )
     if "relabelling" in tree.children:
         done = layout.flat(tree["relabelling"]["permutation"])
         layout = Layout(_apply(layout, np.argsort(done, axis=1), method), dim, layout.allocations)

@@ -132,6 +132,20 @@ def test_loo_equals_arvizs():
     )
 
 
+@pytest.mark.parametrize("n", [8, 10, 15, 20])
+def test_a_tiny_sample_does_not_get_a_component_for_each_row(n):
+    assert select(blobs(n, 2, 1)[0], bayes=False).n_components <= n // 3
+
+
+def test_logs_of_rounded_values_do_not_get_a_component_for_each_value():
+    x = np.exp(np.random.default_rng(0).normal(1.5, 0.5, (2000, 1))).round()
+    assert select(np.log(x), bayes=False).n_components <= 2
+
+
+def test_normalised_weights_choose_the_same_k():
+    assert select(blobs()[0], 6, sample_weight=np.full(300, 1 / 300), bayes=False).n_components == 3
+
+
 def test_selection_refuses_a_dependent_column():
     X = blobs()[0]
     with pytest.raises(InputError, match="linear combination"):

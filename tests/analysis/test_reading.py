@@ -51,6 +51,11 @@ def test_saved_forms_give_the_clean_table(name):
     pd.testing.assert_frame_equal(read_table(io.BytesIO(SAVED[name])), CLEAN)
 
 
+def test_western_symbols_are_not_mistaken_for_another_script():
+    table = read_table(io.BytesIO("temp °C,µg\n1.5,2\n3,4\n".encode("cp1252")))
+    assert list(table.columns) == ["temp °C", "µg"]
+
+
 def test_workbooks_and_parquet(tmp_path):
     CLEAN.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
     CLEAN.to_parquet(tmp_path / "a.parquet")
@@ -60,7 +65,10 @@ def test_workbooks_and_parquet(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp932"])
 def test_japanese_names(encoding):
-    table = read_table(io.BytesIO("花弁の長さ,幅\n1.5,2\n3,4\n".encode(encoding)))
+    table = read_table(
+        io.BytesIO("花弁の長さ,幅\n1.5,2\n3,4\n".encode(encoding)),
+        encoding="cp932" if encoding == "cp932" else None,
+    )
     assert list(table.columns) == ["花弁の長さ", "幅"]
 
 
@@ -69,6 +77,14 @@ def test_japanese_names(encoding):
     [
         ("1.5,2\n3,4\n", {"x0": [1.5, 3], "x1": [2, 4]}),
         ("1.5,2,a\n3,4,b\n", {"x0": [1.5, 3], "x1": [2, 4], "x2": ["a", "b"]}),
+        ("Geyser, 1985\na,b\n1.5,2\n3,4\n", {"a": [1.5, 3], "b": [2, 4]}),
+        ("# a b\n1.5 2\n# 9 9\n3 4\n", {"a": [1.5, 3], "b": [2, 4]}),
+        ('"a\nx",b\n1.5,2\n3,4\n', {"a x": [1.5, 3], "b": [2, 4]}),
+        (
+            "a,b\n1.5,2,\n3,4,x\n5,6,\n",
+            {"a": [1.5, 3, 5], "b": [2, 4, 6], "Unnamed: 2": [np.nan, "x", np.nan]},
+        ),
+        ("id,a\n12345678901234567,1.5\n2,2\n", {"id": ["12345678901234567", "2"], "a": [1.5, 2]}),
         ("1.5\n3\n", {"x0": [1.5, 3]}),
         ("body mass\n1,5\n3\n2,25\n", {"body mass": [1.5, 3, 2.25]}),
         ("0,1\n1.5,2\n3,4\n", {"0": [1.5, 3], "1": [2, 4]}),
@@ -90,10 +106,16 @@ def test_headers_and_conventions(text, expected):
     [
         (b"", "empty"),
         (b"a,b\n", "no rows"),
+        (b"# only a comment\n", "empty"),
+        (b'a,b\n1,x\n2,"big\n3,y\n4,z\n', "quote that opens in line 3"),
+        (b"s,450,550\n" + b"x,1.5,2.5\ny,2.5,3.5\n" * 4, "--header or --no-header"),
+        (b"s,e\ns0,<LOD\ns1,2\ns2,3.5\n", "'<LOD' in line 2"),
+        (b"s,e\nx,1\ny,2.5\nTotal,3.5\n", "Line 4, 'Total', looks like a summary"),
+        (b"mass\n1,234\n2,345\n987\n", "decimal mark or a thousands"),
         (b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Line 4 has 3 fields"),
         (b"Title\n\na,b\n1,2\n\n3,oops\n5,6\n", "'b' has the text 'oops' in line 6"),
         (b"a,b\n1,2\n3,inf\n5,6\n", "'b' is infinite in line 3"),
-        (b'a,b\n"1,234",2\n"2,345",4\n', "decimal comma or a thousands"),
+        (b'a,b\n"1,234",2\n"2,345",4\n', "decimal mark or a thousands"),
         (b"1,5\n2,25\n", "two columns or one number"),
         (b"a,a\n1,2\n3,5\n", "Two columns are named 'a'"),
         (b"a,b\nx,y\nz,w\n", "No column holds measurements"),

@@ -32,6 +32,14 @@ def hard_inputs():
     yield "far from the origin", noise[:, :1] / 2 + 4 * two[:, None] + 1e9, two
     yield "far apart", noise + 1e6 * two[:, None], two
     yield "many components", ring(20, 30), np.repeat(np.arange(20), 30)
+    for name, sizes, centres, sds in [
+        ("two rare groups", [100_000, 30, 30], [[0, 0, 0], [-9, 9, 0], [9, -9, 0]], [1, 1, 1]),
+        ("tight within wide", [50_000, 50_000, 300], [[0] * 3, [6] * 3, [1] * 3], [1, 1, 0.05]),
+        ("small and tight", [300, 300, 25], [[0] * 10, [6] * 10, [1] * 10], [1, 1, 0.02]),
+    ]:
+        z = np.repeat([0, 1, 2], sizes)
+        spread = rng.normal(size=(len(z), len(centres[0]))) * np.take(sds, z)[:, None]
+        yield name, spread + np.take(centres, z, axis=0), z
     few = (np.arange(200_000) < 25).astype(int) + 2 * (np.arange(200_000) % 2)
     few[:25] = 1
     yield (
@@ -81,10 +89,24 @@ def test_where_nothing_is_proper_the_cause_is_named():
         fit(X, 2)
 
 
+@pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
 def test_a_rounded_normal_is_one_component():
     X = np.rint(np.random.default_rng(0).normal(3, 1, (300, 1)))
-    with pytest.warns(FitWarning):
-        assert np.argmin([fit(X, k).bic(X) for k in range(1, 6)]) == 0
+    assert np.argmin([fit(X, k).bic(X) for k in range(1, 6)]) == 0
+
+
+def test_fine_values_beside_rounded_ones_keep_their_groups():
+    rng = np.random.default_rng(0)
+    x = np.r_[
+        rng.normal(500, 50, 3000).round(), rng.normal(0.2, 0.01, 100), rng.normal(0.6, 0.01, 100)
+    ]
+    np.testing.assert_allclose(fit(x[:, None], 3).means_[:2, 0], [0.2, 0.6], atol=0.01)
+
+
+def test_stray_rows_that_cannot_have_a_component_are_reported():
+    X = blobs(600, 10, 2)[0]
+    with pytest.warns(FitWarning, match="8.0 rows"):
+        fit(np.vstack([X, X[:8] + 40]), 3)
 
 
 def test_impossible_fits_are_refused_with_cause_and_remedy():
