@@ -20,6 +20,7 @@ _ID_NAME = re.compile(
 _UNIT_NAME = re.compile(r"(?i)subject|sample|participant|patient|record|specimen")
 _UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|")
 _CLASS_NAME = re.compile(r"(?i)label|class|species|group|cluster|target|category|type")
+_WITH_UNIT = r"[$€£]?-?\d+[.,]\d+ ?[^\d.,/:-]{0,6}"
 _AN_ID, _A_CODE = "an index or ID", "a few whole numbers, so probably a code"
 MAX_CLASSES = 1000
 
@@ -92,11 +93,12 @@ def _numbers(table: pd.DataFrame, name: str, required: bool) -> Array | None:
         text = cells.astype(str).fillna("")
         words = is_word(text).to_numpy()
         if words.any():
-            if not required and is_number(text).sum() <= words.sum():
+            with_units = text.head(1000).str.fullmatch(_WITH_UNIT).mean() > 0.5
+            if not (required or with_units) and is_number(text).sum() <= words.sum():
                 return None
             row = int(words.argmax())
             mostly = words.sum() < len(words) / 2
-            remedy = "Correct it or leave the cell empty" if mostly else "Choose numeric columns"
+            remedy = "Correct it or leave the cell empty" if mostly else "Keep only the numbers"
             raise InputError(
                 f"Column {name!r} has the text {text.iloc[row]!r} in {place(table, row)}, where a "
                 f"number should be. {remedy}, or name the columns to use."

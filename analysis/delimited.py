@@ -115,7 +115,7 @@ def _parse(text: str, sep: str, width: int, top: int) -> pd.DataFrame:
             f"Line {top + ragged[0].number} has {ragged[0].actual_columns} fields where the others "
             f"have {width}: {ragged[0].text[:60]!r}. Mend or remove that line."
         ) from None
-    if len(cells) < text.count("\n"):
+    if '"' in text and len(cells) < text.count("\n"):
         record = rf"\n([^\n{re.escape(sep)}]*{re.escape(sep)}){{{width - 1}}}"
         for _, column in cells.items():
             swallowed = column.str.count(record) * column.str.contains(r"\n.*\d") > 0
@@ -128,12 +128,13 @@ def _parse(text: str, sep: str, width: int, top: int) -> pd.DataFrame:
 
 
 def text_grid(text: str, sep: str | None, decimal: str | None) -> Grid:
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a") + "\n"
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = text if text.endswith("\n") else text.rstrip("\x1a") + "\n"
     if hint := re.match(r"sep=(.)\n", text):
         sep, text = sep or hint[1], text[5:]
     comments = re.match(r"(#.*\n)*", text)[0].splitlines()  # type: ignore[index]
     text = _COMMENT.sub("", text) if "#" in text else text
-    if not text.strip():
+    if text.isspace():
         raise InputError("The file is empty. Give a table with a row for each observation.")
     lines = text[:120_000].split("\n", 300)[:-1]
     if not any(map(str.strip, lines)):
@@ -146,7 +147,7 @@ def text_grid(text: str, sep: str | None, decimal: str | None) -> Grid:
     head = pd.DataFrame(_above_the_table(rows, width), columns=map(str, range(width)), dtype=str)
     text = text.split("\n", len(head))[-1]
     text = _squeeze_spaces(text) if sep == " " else text
-    if f'{sep} "' in text:
+    if '"' in text and f'{sep} "' in text:
         text = re.sub(f'{re.escape(sep)} +"', f'{sep}"', text)
     names = _split([comments[-1].lstrip("# ")], sep)[0] if comments else []
     cells = pd.concat([head, _parse(text, sep, width, len(head))])

@@ -70,19 +70,18 @@ def _locate(early: pd.DataFrame, lines: Array, header: bool | None) -> tuple[int
     return best, last + 1 if units else best + 1
 
 
-def _refuse_summary_rows(grid: pd.DataFrame, rows: Array) -> None:
-    for line in rows[-1:]:
-        for _, cells in grid.items():
-            if re.fullmatch(_SUMMARY, cells[line]) and (cells == cells[line]).sum() == 1:
-                raise InputError(
-                    f"Line {line + 1}, {cells[line]!r}, looks like a summary of the rows above, "
-                    "not an observation. Remove the summary rows."
-                )
+def _refuse_summary_rows(grid: pd.DataFrame, last: int) -> None:
+    for _, cells in grid.items():
+        if re.fullmatch(_SUMMARY, cells[last]) and (cells == cells[last]).sum() == 1:
+            raise InputError(
+                f"Line {last + 1}, {cells[last]!r}, looks like a summary of the rows above, not an "
+                "observation. Remove the summary rows."
+            )
 
 
 def to_table(grid: Grid, decimal: str | None, header: bool | None) -> pd.DataFrame:
     cells = grid.cells.reset_index(drop=True)
-    filled = np.column_stack([column.str.strip() != "" for _, column in cells.items()])
+    filled = np.array([(column != "") & ~column.str.isspace() for _, column in cells.items()]).T
     cells, used = cells.loc[:, filled.any(axis=0)], np.flatnonzero(filled.any(axis=1))
     if len(used) < 2 - (header is False):
         raise InputError("The file has no rows of data. Give a row for each observation.")
@@ -103,12 +102,14 @@ def to_table(grid: Grid, decimal: str | None, header: bool | None) -> pd.DataFra
         notes.append(f"No header was found, so line {used[first] + 1} was read as data.")
     if not len(rows):
         raise InputError("The file has no rows of data. Give a row for each observation.")
-    _refuse_summary_rows(cells, rows)
+    _refuse_summary_rows(cells, rows[-1])
     if cells.shape[1] == 1:
         rows = np.arange(rows[0], rows[-1] + 1)  # here an empty line is a missing value
-    columns = [cells.iloc[rows, j].rename(name) for j, name in enumerate(names)]
+    unbroken = rows[-1] - rows[0] < len(rows)
+    cells = cells.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
+    columns = [cells.iloc[:, j].rename(name) for j, name in enumerate(names)]
     table = pd.concat(convert_columns(columns, decimal, grid.likely_decimal), axis=1)
-    skipped = np.setdiff1d(np.arange(rows[-1]), rows, assume_unique=True)
+    skipped = np.flatnonzero(np.bincount(rows) == 0)
     table = table.reset_index(drop=True)
     table.attrs = {
         "skipped_lines": skipped.tolist(),

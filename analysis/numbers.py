@@ -64,6 +64,17 @@ def is_code(cells: pd.Series) -> bool:
     return bool(cells.str.fullmatch(r"\d*").all())
 
 
+def _plain_numbers(column: pd.Series) -> pd.Series | None:
+    """The quick way, for a column that can only be plain numbers and empty cells."""
+    head = _tidy(column.head(1000))
+    if _conventions(head) != {"."} and not head.dropna().str.fullmatch(r"-?\d+").all():
+        return None
+    try:
+        return _as_floats(column.mask(column == ""))
+    except ValueError:
+        return None
+
+
 def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) -> list[pd.Series]:
     """Numbers where a whole column is numbers, and trimmed text elsewhere.
 
@@ -73,15 +84,12 @@ def convert_columns(columns: list[pd.Series], decimal: str | None, likely: str) 
     for i, column in enumerate(columns):
         if is_code(column):
             continue
+        if decimal != "," and (plain := _plain_numbers(column)) is not None:
+            result[i] = plain
+            seen |= {"."} if _conventions(_tidy(column.head(1000))) == {"."} else set()
+            continue
         cells = _tidy(column)
         marks = _conventions(cells.head(1000))
-        if marks == {"."} and decimal != ",":
-            try:
-                result[i] = _as_floats(cells)
-                seen.add(".")
-                continue
-            except ValueError:
-                pass
         marks = marks and _conventions(cells) & ({decimal} if decimal else marks)
         if not marks:
             result[i] = column.str.strip().mask(column.str.strip().isin(_MISSING_TEXT))

@@ -53,10 +53,10 @@ def bayesm(X: np.ndarray, k: int, prior: Any, sweeps: int) -> dict[str, np.ndarr
 
 
 PROBLEMS = [
-    ("iris petals", 400_000),
-    ("breast cancer, 6 columns", 60_000),
-    ("wine, 13 columns", 100_000),
-    ("10,000 x 4, K=5", 8000),
+    ("iris petals", 200_000),
+    ("breast cancer, 6 columns", 30_000),
+    ("wine, 13 columns", 40_000),
+    ("10,000 x 4, K=5", 4000),
 ]
 
 

@@ -23,16 +23,13 @@ def scikit_learn(X: np.ndarray, k: int, **settings: object):
 
 
 def other_steppers(X: np.ndarray, centres: np.ndarray) -> Iterator[tuple[str, Callable]]:
-    """Each takes a number of plain steps, in float64."""
+    """Each takes a number of plain steps. gmmx works only in float32, which favours it."""
     (k, d), identity = centres.shape, np.array([np.eye(X.shape[1])] * len(centres))
     with suppress(ImportError):
-        import jax
-
-        jax.config.update("jax_enable_x64", True)
         from gmmx import EMFitter, GaussianMixtureModelJax
 
         start = GaussianMixtureModelJax.from_squeezed(centres, identity, np.full(k, 1 / k))
-        yield "gmmx", lambda n: int(EMFitter(max_iter=n, tol=0).fit(X, start).n_iter)
+        yield "gmmx in float32", lambda n: int(EMFitter(max_iter=n, tol=0).fit(X, start).n_iter)
     with suppress(ImportError):
         from mlpack import gmm_train
 

@@ -206,7 +206,7 @@ def search(
     if n_components > 1 and (
         wider := with_outliers(data, sample, pilot, diagonal, rng, problem.threads)
     ):
-        rare = _Search(replace(problem, data=wider), rng, budget / 2).run(n_init, None).summits[:2]
+        rare = _better_than(pilot, replace(problem, data=wider), rng, budget / 2, n_init)
         entrants = Summits.join([entrants[0], rare]), np.append(entrants[1], np.zeros(len(rare)))
     optima = _race(problem, *entrants, optima.n_starts)
     for _ in range(n_components if n_init is None and screen.in_doubt() else 0):
@@ -226,10 +226,19 @@ def search(
     return optima
 
 
+def _better_than(
+    pilot: Array, problem: Problem, rng: np.random.Generator, budget: float, n_init: int | None
+) -> Summits:
+    screen = _Search(problem, rng, budget)
+    bar = climb(screen.problem, pilot[None]).likelihood[0] + _RIVAL * problem.data.unit
+    found = screen.run(n_init, pilot[None]).summits[:2]
+    return found[found.likelihood > bar]
+
+
 def _indistinguishable(problem: Problem, unit: float, optima: Optima, budget: float) -> Array:
     """The optima that a sample, each of whose rows stands for `unit`, cannot rank."""
     likelihood = optima.summits.likelihood
-    noise = _RIVAL + problem.form.n_parameters(problem.n_components, problem.data.d) / 2
+    noise = _RIVAL + 1.5 * np.sqrt(problem.form.n_parameters(problem.n_components, problem.data.d))
     close = (likelihood > likelihood[0] - noise * unit) & (optima.spurious <= optima.spurious[0])
     return np.flatnonzero(close)[: max(2, min(12, int(budget / (_SCREEN_STEPS * problem.cost))))]
 

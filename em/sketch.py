@@ -33,7 +33,8 @@ def with_outliers(
     if data.size > data.n:
         return None
     pilot = pilot[pilot[:, -1, -1] >= min(0.015, pilot[:, -1, -1].max())]
-    edge = np.quantile(log_densities(sample, pilot, diagonal), 0.05) - 6 - np.log(data.n / sample.n)
+    edge = np.quantile(log_densities(sample, pilot, diagonal), 0.05) - np.log(data.n / sample.n)
+    edge -= 4 + 2 * np.sqrt(data.d)  # log densities spread more widely in more columns
     passes = row_results(data.rows, pilot[None], diagonal, memberships=False, threads=threads)
     far = np.concatenate([span.start + np.flatnonzero(part[0] < edge) for span, part, _ in passes])
     if data.counts[far].sum() < (data.d + 2) * data.unit:

@@ -106,6 +106,7 @@ def test_headers_and_conventions(text, expected):
     [
         (b"", "empty"),
         (b"a,b\n", "no rows"),
+        (b"a,b\n1.5 mm,2\n2.5 mm,3\n", "'1.5 mm' in line 2"),
         (b"# only a comment\n", "empty"),
         (b'a,b\n1,x\n2,"big\n3,y\n4,z\n', "quote that opens in line 3"),
         (b"s,450,550\n" + b"x,1.5,2.5\ny,2.5,3.5\n" * 4, "--header or --no-header"),
