@@ -7,8 +7,8 @@ from harness import Result, cases, in_r, mixture, timed
 
 
 def problem(name: str) -> tuple[np.ndarray, int, Any]:
-    """Data, K, and a prior with a fixed scale, which is as near as bayesm can come."""
-    from mixlens.models import Prior
+    """Data, K, and the default prior with its scale fixed, since bayesm cannot learn one."""
+    from mixlens.models import BayesianMixture, Prior
     from sklearn import datasets
 
     if name == "iris petals":
@@ -22,7 +22,9 @@ def problem(name: str) -> tuple[np.ndarray, int, Any]:
         ),
         "10,000 x 4, K=5": lambda: (mixture(10_000, 4, 5)[0], 5),
     }[name]()
-    return X, k, Prior(4, dof=X.shape[1] + 3, scale=X.var(axis=0)).completed(X)
+    learned = BayesianMixture(k, draws=100, budget=0, random_state=0).fit(X).idata_["posterior"]
+    scale = learned["scale"].values.mean(axis=(0, 1))
+    return X, k, Prior(scale=scale).completed(X)
 
 
 def least_ess(weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> float:
@@ -81,7 +83,9 @@ def sampling(name: str, sweeps: int) -> Result:
         ess = least_ess(*(part[None, kept] for part in draws))
         result.peers["bayesm"] = 1000 * found["bayesm_seconds"].item() / ess
     compiled = nutpie.compile_pymc_model(result.value[0].model_)
-    seconds, tree = timed(lambda: nutpie.sample(compiled, chains=1, seed=1, progress_bar=False), 1)
+    # Two chains, so that one stuck in a single mode does not pass for mixing well.
+    settings = {"draws": 500, "chains": 2, "cores": 1, "seed": 1, "progress_bar": False}
+    seconds, tree = timed(lambda: nutpie.sample(compiled, **settings), 1)
     result.peers["nutpie"] = 1000 * seconds / ess_of(tree)
     return result
 

@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from ..em import simd
 from ..em.blocks import BLOCK, Rows, Workspace, expect, load_block
 from ..em.jit import Indices, Matrix, Random, Stack, Vector, inner, routine
 from ..em.linalg import cholesky, clear, copy, invert_lower, log_diagonal, lower_gram
+from ..em.simd import WIDTH, load, splat, store
 from .density import Model, State, complete
 from .gibbs import draw_block, draw_gamma, draw_normal
 from .target import Target
@@ -50,8 +52,8 @@ def clusters_for(target: Target) -> Clusters:
     terms += gammaln((dof + n) / 2) - gammaln((dof + n - d) / 2)
     sums, before = np.zeros((2, k, d + 1, d + 1))
     labels, (log_roots, chances) = np.zeros(len(values), dtype=np.int64), np.zeros((2, k))
-    offsets, pulls = np.zeros((2, k, d))
-    inverses = np.zeros((k, d, d))
+    padded = -(-d // WIDTH) * WIDTH
+    (offsets, pulls), inverses = np.zeros((2, k, padded)), np.zeros((k, d, padded))
     return Clusters(
         values, labels, sums, inverses, log_roots, terms, chances, offsets, pulls, before
     )
@@ -94,25 +96,30 @@ def _summarise(clusters: Clusters, scale: Matrix) -> bool:
     return True
 
 
-@routine
-def _distance(clusters: Clusters, r: int, k: int) -> float:
-    offset, pull, inverse = clusters.offsets[k], clusters.pulls[k], clusters.inverses[k]
-    d, distance = np.uint64(len(offset)), 0.0
-    for i in range(d):
-        offset[i] = clusters.values[r, i] - clusters.sums[k, d, i]
-    for i in range(d):
-        value = 0.0
-        for j in range(d):
-            value += inverse[i, j] * offset[j]
-        pull[i] = value
-        distance += value * offset[i]
-    return distance
+@inner
+def _distance(
+    row: Vector, mean: Vector, inverse: Matrix, offsets: Matrix, pulls: Matrix, k: int
+) -> float:
+    """Also leaves row - mean in offsets[k], and the inverse times that in pulls[k]."""
+    for i in range(len(row)):
+        offsets[k, i] = row[i] - mean[i]
+    distance = splat(0.0)
+    for first in range(0, len(row), WIDTH):
+        pull = splat(0.0)
+        for j in range(len(row)):
+            pull = pull + load(inverse, j, first) * (row[j] - mean[j])
+        store(pulls, k, first, pull)
+        distance = distance + pull * load(offsets, k, first)
+    return simd.total(distance)
 
 
 @routine
 def _shift(clusters: Clusters, r: int, k: int, change: float) -> None:
     """Add a row to a cluster (+1) or take it out (-1), by Sherman and Morrison's formula."""
-    d, distance = clusters.values.shape[1], _distance(clusters, r, k)
+    d, offsets, pulls = clusters.values.shape[1], clusters.offsets, clusters.pulls
+    distance = _distance(
+        clusters.values[r], clusters.sums[k, d], clusters.inverses[k], offsets, pulls, k
+    )
     size = clusters.sums[k, d, d] + change
     weight = change * (size - change) / size
     clusters.sums[k, d, d] = size
@@ -135,7 +142,11 @@ def _scan(clusters: Clusters, dof: float, rng: Random) -> None:
         if clusters.sums[own, d, d] < 2.0:
             continue
         for k in range(len(chances)):
-            size, distance = clusters.sums[k, d, d], _distance(clusters, r, k)
+            mean, inverse = clusters.sums[k, d], clusters.inverses[k]
+            distance = _distance(
+                clusters.values[r], mean, inverse, clusters.offsets, clusters.pulls, k
+            )
+            size = mean[d]
             if k == own:
                 size -= 1.0
                 left = max(1.0 - distance * (size + 1.0) / size, 1e-300)

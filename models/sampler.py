@@ -49,7 +49,7 @@ def step_costs(target: Target, n_parts: int = 0) -> tuple[float, float]:
     labels = 2e-9 * data.n * (1 if data.weights is None else 4 * k)
     sweep = one_pass + labels + k * 1e-9 * (400 + 15 * data.d**2 + data.d**3)
     if helps(target):
-        sweep += 1e-9 * (SCANS + 1) * data.n * k * (20 + 0.3 * data.d**2)
+        sweep += 1e-9 * (SCANS + 1) * data.n * k * (20 + 0.1 * data.d**2)
     return sweep, 0.6 * one_pass + 1e-10 * (n_parts + 1) * target.size**2 + 2e-8 * target.size
 
 
@@ -168,7 +168,7 @@ def _choose_plan(target: Target, proposal: Proposal, trial: Draws) -> Plan:
     sweep, jump = step_costs(target, len(proposal.shares))
     acceptance = trial.settings["jump_acceptance"]
     if acceptance > 0.08:
-        return Plan(jumps=int(np.clip(1.2 / acceptance, 1, 8 if jump < 2e-5 else 3)))
+        return Plan(jumps=int(np.clip(0.7 / acceptance, 1, 4 if jump < 2e-5 else 2)))
     if acceptance > 0.01:
         return Plan(sweeps=max(1, round(jump / sweep)), jumps=1)
     return Plan(sweeps=int(np.clip(10 * jump / sweep, 1, 1000)), jumps=1)
