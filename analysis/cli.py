@@ -193,9 +193,9 @@ def relabel(
         str,
         Option(
             help="parameters, stephens, ecr, ecr-iterative-1, ecr-iterative-2, pivot, data-based "
-            "or ordering."
+            "or ordering. auto is stephens if rows can be classified, else parameters."
         ),
-    ] = "parameters",
+    ] = "auto",
     data: Annotated[str | None, Option(help="The table that was fitted.", metavar="FILE")] = None,
     allocations: Annotated[str | None, Option(help="Variables that hold labels, as A,B.")] = None,
     memberships: Annotated[str | None, Option(help="A variable of row memberships.")] = None,

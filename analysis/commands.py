@@ -254,7 +254,7 @@ def relabel(options: Any) -> None:
         "ambiguity": found.ambiguity.mean(),
         "verdict": found.verdict,
         "n_components": len(found.chain_permutations[0]),
-        "method": options.method,
+        "method": tree["relabelling"].attrs["method"],
         "findings": [str(found)],
         "notes": page.about,
     }

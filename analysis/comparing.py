@@ -149,7 +149,7 @@ def _add_checks(
     say("diagnosing label switching", 0)
     few = some_rows(target, _SWITCHING_ROWS, rng)
     notes += more + further + scope("The comparison of relabelling methods", len(few), target)
-    switching = diagnose_switching(bayes.idata_, data=few)
+    switching = diagnose_switching(bayes.idata_, method="parameters", data=few)
     facts["switching"] = {
         **asdict(switching),
         "ambiguity": float(switching.ambiguity.mean()),

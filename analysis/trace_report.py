@@ -22,6 +22,7 @@ def relabel_and_report(
     tree: xr.DataTree, source: str, dim: Any, method: str, data: Any, **names: Any
 ) -> tuple[xr.DataTree, Switching, Page]:
     mended = relabel(tree, dim, method, data, **names)
+    method = mended["relabelling"].attrs["method"]
     found = diagnose_switching(mended, dim, method, data, **names)
     layout = Layout(mended, dim, names["allocations"] or ())
     permutations = layout.flat(mended["relabelling"]["permutation"])

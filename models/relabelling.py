@@ -18,7 +18,6 @@ METHODS = (
     *("parameters", "stephens", "ecr", "ecr-iterative-1", "ecr-iterative-2"),
     *("pivot", "data-based", "ordering"),
 )
-DEFAULT_METHOD = "parameters"
 _ITERATED = {
     "stephens": by_rows.stephens,
     "ecr-iterative-1": by_rows.ecr_by_votes,
@@ -76,6 +75,11 @@ class Relabeller:
         if self.rows is None:
             return ["parameters", "pivot", "ordering"]
         return [name for name in METHODS if name != "data-based" or self.values is not None]
+
+    def resolved(self, method: str) -> str:
+        if method != "auto":
+            return method
+        return "parameters" if self.rows is None else "stephens"
 
     def permutations(self, method: str) -> Array:
         if method not in METHODS:

@@ -8,7 +8,6 @@ import xarray as xr
 
 from ..em.errors import InputError
 from ..em.jit import Array
-from .relabelling import DEFAULT_METHOD
 from .switching import Switching, diagnose
 from .trace_layout import SAMPLE, Layout
 
@@ -74,7 +73,7 @@ def _apply(layout: Layout, permutations: Array, method: str) -> xr.DataTree:
 def relabel(
     tree: xr.DataTree,
     dim: Names = "component",
-    method: str = DEFAULT_METHOD,
+    method: str = "auto",
     data: Any = None,
     *,
     allocations: Names | None = None,
@@ -86,7 +85,7 @@ def relabel(
     Parameters
     ----------
     dim : the dimension that runs over components, or a list of all such dimensions
-    method : one of `METHODS`
+    method : one of `METHODS`; "auto" is "stephens" if rows can be classified, else "parameters"
     data : the fitted rows, for methods that classify them
     allocations : variables whose values are component labels; they are recoded
     memberships : a variable with each row's membership probabilities
@@ -96,13 +95,14 @@ def relabel(
     """
     layout = Layout(tree, dim, _listed(allocations))
     relabeller = layout.relabeller(data, memberships, order_by)
+    method = relabeller.resolved(method)
     return _apply(layout, relabeller.in_order(relabeller.permutations(method)), method)
 
 
 def diagnose_switching(
     tree: xr.DataTree,
     dim: Names = "component",
-    method: str = DEFAULT_METHOD,
+    method: str = "auto",
     data: Any = None,
     *,
     allocations: Names | None = None,
@@ -122,6 +122,7 @@ def diagnose_switching(
         done = layout.flat(tree["relabelling"]["permutation"])
         layout = Layout(_apply(layout, np.argsort(done, axis=1), method), dim, layout.allocations)
     relabeller = layout.relabeller(data, memberships, order_by)
+    method = relabeller.resolved(method)
     others = [name for name in relabeller.available() if name != method]
     permutations = relabeller.in_order(relabeller.permutations(method))
     return diagnose(relabeller, permutations, layout.shape[0], others)

@@ -16,9 +16,9 @@ from mixlens.models import METHODS, BayesianMixture, relabel
 from sklearn.datasets import load_iris
 
 
-def versions(X: np.ndarray, seed: int) -> dict[str, xr.DataTree]:
+def versions(X: np.ndarray, seed: int, draws: int = 1000) -> dict[str, xr.DataTree]:
     """The chains as they ran, and after each method. No label is permuted on purpose."""
-    fit = BayesianMixture(3, budget=2, random_state=seed).fit(X).idata_
+    fit = BayesianMixture(3, draws=draws, budget=2, random_state=seed).fit(X).idata_
     groups = {"posterior": fit["raw_posterior"], "sample_stats": fit["sample_stats"]}
     raw = xr.DataTree.from_dict({name: node.to_dataset() for name, node in groups.items()})
     return {"none": raw, **{method: relabel(raw, method=method, data=X) for method in METHODS}}
@@ -26,7 +26,7 @@ def versions(X: np.ndarray, seed: int) -> dict[str, xr.DataTree]:
 
 def on_iris() -> pd.DataFrame:
     records = {}
-    for method, tree in versions(load_iris().data[:, 2:], 0).items():
+    for method, tree in versions(load_iris().data[:, 2:], 0, 20_000).items():
         table = azs.summary(tree, var_names=["means"], round_to="none")
         lengths = {f"petal length {k}": mean for k, mean in enumerate(table["mean"].iloc[::2])}
         records[method] = {**lengths, "R-hat": table["r_hat"].max(), "ESS": table["ess_bulk"].min()}
@@ -51,7 +51,7 @@ def errors(seed: int) -> dict[str, float]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", FitWarning)
     squares = pd.DataFrame(
-        [errors(seed) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 200)]
+        [errors(seed) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 100)]
     )
     excess = squares.sub(squares["parameters"], axis=0)
     table = on_iris().assign(simulated_mse=squares.mean(), excess=excess.mean(), se=excess.sem())

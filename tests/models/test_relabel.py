@@ -73,7 +73,7 @@ def scrambled_fit():
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_every_method_undoes_clear_switching_and_leaves_its_input(method, scrambled_fit):
     X, order, tree = scrambled_fit
     before = tree.copy(deep=True)
