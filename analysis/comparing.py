@@ -12,7 +12,6 @@ from ..em.climb import Problem, climb
 from ..em.errors import InputError
 from ..em.estimator import EMMixture
 from ..em.fit import Fit, check_count, check_feasible, generator, maximise_likelihood, optima_table
-from ..em.forms import Form
 from ..em.quantities import match_components
 from ..em.starts import RandomStarts
 from ..em.threads import single_threaded_blas, thread_count
@@ -35,12 +34,6 @@ _CHECK_ROWS = 2000
 _SWITCHING_ROWS = 400
 _DESCRIBED_OPTIMA = 12
 _LIBRARIES = ("mixlens", "numpy", "scipy", "numba", "scikit-learn", "pymc", "arviz", "nutpie")
-
-
-def _named(estimator: Any, names: list[str], with_names: bool) -> Any:
-    if with_names:
-        estimator.feature_names_in_ = np.array(names, dtype=object)
-    return estimator
 
 
 def _describe_optima(em: EMMixture, dataset: Dataset, mass: pd.DataFrame) -> pd.DataFrame:
@@ -114,9 +107,8 @@ def em_only(fit: Fit, dataset: Dataset, seed: Any) -> Comparison:
     """An EM fit as a result that can be saved, reported and predicted from."""
     problem = fit.problem
     em = EMMixture(problem.n_components, covariance_type=problem.form.name, random_state=seed)
-    result = _result(
-        dataset, _named(em, dataset.names, True)._adopt(fit), None, pd.DataFrame(), seed
-    )
+    em._set_names(dataset.names)
+    result = _result(dataset, em._adopt(fit), None, pd.DataFrame(), seed)
     result.tables["parameters"], notes = em_parameters(fit, None, generator(seed))
     result.notes += notes
     result.findings = [findings.Finding(text, "em_caution", "fit") for text in fit.cautions()]
@@ -198,7 +190,7 @@ def compare_dataset(
     k = check_count("n_components", n_components)
     problem = Problem(data.suited_to(form), form, k, threads=thread_count(bayes.n_jobs))
     check_feasible(problem)
-    bayes.set_params(n_components=k, covariance_type=Form.named(form.code).name)
+    bayes.set_params(n_components=k, covariance_type=form.name)
     target = bayes._checked_target(dataset.values, dataset.weights, dataset.names)
     with single_threaded_blas():
         say("fitting by EM", 0)
@@ -210,10 +202,11 @@ def compare_dataset(
         em = EMMixture(k, covariance_type=form.name, **shared)._adopt(fit)
         mass, error = landscape.masses(basins, draws, len(fit.optima.starts))
         masses = pd.DataFrame({"posterior_mass": mass, "posterior_mass_se": error})
-        pair = (
-            _named(each, dataset.names, with_names) for each in (em, bayes._adopt(target, draws))
-        )
-        result = _result(dataset, *pair, masses, bayes.random_state)  # type: ignore[call-arg]
+        bayes._adopt(target, draws)
+        if with_names:
+            em._set_names(dataset.names)
+            bayes._set_names(dataset.names)
+        result = _result(dataset, em, bayes, masses, bayes.random_state)
         result.facts["basin_draws"] = len(basins.chosen)
         _add_checks(result, fit, basins, rng, say)
     result.findings = findings.find(result, fit.cautions())

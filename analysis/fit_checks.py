@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtr, ndtr, ndtri
 
 from ..em.jit import Array
-from ..em.predictor import Predictor
+from ..em.predictor import Predictor, draw_labels
 
 WHOLE_COLUMN = -1
 DISTANCE = "(distance from the centre)"
@@ -53,8 +53,7 @@ def _within_components(predictor: Predictor, rows: Array, rng: np.random.Generat
     predictor = predictor.with_draws(slice(None, None, max(len(predictor.mixtures) // _DRAWS, 1)))
     _, means, covariances = predictor.scaling.unpack(predictor.mixtures)
     membership = np.concatenate([part for *_, part in predictor.chunks(rows)], axis=2)
-    uniforms = rng.random(membership.shape[::2])[:, None]
-    labels = (membership[:, :-1].cumsum(axis=1) < uniforms).sum(axis=1)
+    labels = draw_labels(membership, rng)
     whitening, d = np.linalg.inv(np.linalg.cholesky(covariances)), rows.shape[1]
     names, records = [*predictor.names, DISTANCE][: d + (d > 1)], []
     for k in range(means.shape[1]):

@@ -182,7 +182,7 @@ def _from_tree(tree: xr.DataTree) -> Comparison:
     em._restore(optima, scaling, names, header["em"]["n_iter"], header["em"]["n_empty"])
     bayes = header["bayes"] and _load_posterior(tree, header["bayes"], dataset, scaling)
     for estimator in filter(None, (em, bayes) if header["named"] else ()):
-        estimator.feature_names_in_ = np.array(names, dtype=object)
+        estimator._set_names(names)
     findings = [Finding(*parts) for parts in header["findings"]]
     return Comparison(dataset, em, bayes, tables, facts, findings, header["notes"])
 

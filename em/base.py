@@ -52,6 +52,10 @@ class Mixture(DensityMixin, BaseEstimator):
             ensure_min_samples=1 + reset,
         )  # fmt: skip
 
+    def _set_names(self, names: list[str]) -> None:
+        """For a fit that did not come through `fit`, so that frames are checked all the same."""
+        self.feature_names_in_ = np.array(names, dtype=object)
+
     def _names(self) -> list[str]:
         unnamed = [f"x{j}" for j in range(self.n_features_in_)]
         return [str(name) for name in getattr(self, "feature_names_in_", unnamed)]

@@ -13,7 +13,7 @@ from .maximise import scratch
 from .passes import factors_of
 from .threads import in_parallel
 
-_SLICE = 0.15  # seconds of compiled work between chances to notice Ctrl-C
+SLICE = 0.15  # seconds of compiled work between chances to notice Ctrl-C
 _SHARED_PASS = 2e-3  # a pass this long is itself spread over the threads
 
 
@@ -86,7 +86,7 @@ def climb(problem: Problem, starts: Array, warm_ups: Array | None = None) -> Sum
     status = runs[:, steps.STATUS]
 
     def advance(chosen: Array) -> None:
-        passes = int(_SLICE / problem.cost) + 1
+        passes = int(SLICE / problem.cost) + 1
         steps.advance_runs(
             data.rows, chosen, points, axes, runs, rules, passes, workspace(*shape), scratch(*shape)
         )

@@ -10,6 +10,12 @@ from .jit import Array
 from .scaling import Scaling
 
 
+def draw_labels(membership: Array, rng: np.random.Generator) -> Array:
+    """From membership[mixture, k, row], one sampled label for each mixture and row."""
+    uniforms = rng.random(membership.shape[::2])[:, None]
+    return (membership[:, :-1].cumsum(axis=1) < uniforms).sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Predictor:
     mixtures: Array

@@ -209,17 +209,17 @@ def search(
         rare = _better_than(pilot, replace(problem, data=wider), rng, budget / 2, n_init)
         entrants = Summits.join([entrants[0], rare]), np.append(entrants[1], np.zeros(len(rare)))
     optima = _race(problem, *entrants, optima.n_starts)
-    for _ in range(n_components if n_init is None and screen.in_doubt() else 0):
-        # A tight group can be too small to show in the sample.
-        if (
-            not len(optima.starts)
-            or (start := on_peak(problem, optima.summits.mixtures[0], rng)) is None
-        ):
+    return _cover_peaks(problem, optima, rng) if n_init is None and screen.in_doubt() else optima
+
+
+def _cover_peaks(problem: Problem, optima: Optima, rng: np.random.Generator) -> Optima:
+    """Try, on all the rows, tight groups that were too small to show in the sample."""
+    for _ in range(problem.n_components if len(optima.starts) else 0):
+        start = on_peak(problem, optima.summits.mixtures[0], rng)
+        if start is None:
             break
-        best, both = (
-            optima.summits.likelihood[0],
-            Summits.join([optima.summits, climb(problem, start)]),
-        )
+        best = optima.summits.likelihood[0]
+        both = Summits.join([optima.summits, climb(problem, start)])
         optima = rank(problem, both, np.append(optima.starts, 0), optima.n_starts)
         if optima.summits.likelihood[0] < best + _RIVAL:
             break

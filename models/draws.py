@@ -50,17 +50,10 @@ class Draws:
     def raw_mixtures(self) -> Array:
         return permute(self.mixtures, np.argsort(self.permutations, axis=1))
 
-    def _convergence_of(self, mixtures: Array) -> Convergence:
-        values = np.hstack([distinct_entries(mixtures), self.scales, self.density[:, None]])
-        return Convergence.of(self.by_chain(values[:, (values != values[0]).any(axis=0)]))
-
     @cached_property
     def convergence(self) -> Convergence:
-        return self._convergence_of(self.mixtures)
-
-    @cached_property
-    def raw_convergence(self) -> Convergence:
-        return self._convergence_of(self.raw_mixtures)
+        values = np.hstack([distinct_entries(self.mixtures), self.scales, self.density[:, None]])
+        return Convergence.of(self.by_chain(values[:, (values != values[0]).any(axis=0)]))
 
     def thinned(self, most: int) -> Array:
         """Indices of at most this many draws, evenly spaced and equally many from each chain."""

@@ -5,7 +5,7 @@ from scipy.special import xlogy
 
 from ..em.errors import InputError
 from ..em.jit import Array, kernel
-from ..em.predictor import Predictor
+from ..em.predictor import Predictor, draw_labels
 
 MAX_CO_CLUSTERING_ROWS = 10_000
 _PARTITION_CELLS = 50_000_000
@@ -90,7 +90,6 @@ def best_partition(
     predictor = predictor.with_draws(slice(None, None, min(stride, 20)))
     draws = np.empty((len(values), len(predictor.mixtures)), dtype=np.uint8)
     for span, _, membership in predictor.chunks(values):
-        uniforms = rng.random(membership.shape[::2])[:, None]
-        draws[span] = (membership[:, :-1].cumsum(axis=1) < uniforms).sum(axis=1).T
+        draws[span] = draw_labels(membership, rng).T
     others = rng.integers(draws.shape[1], size=4 if stride == 1 else 0)
     return least_loss_partition(draws, [predictor.labels(values), *draws[:, others].T], loss)

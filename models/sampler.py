@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..em.blocks import workspace
+from ..em.climb import SLICE
 from ..em.errors import InputError
 from ..em.jit import Array
 from ..em.threads import in_parallel
@@ -28,7 +29,6 @@ from .target import Target
 
 type Progress = Callable[[str, float], None]
 
-_SLICE = 0.15  # seconds of compiled work between chances to notice Ctrl-C
 _SCOUT_DRAWS = 200
 _SLOW_JUMP = 2e-4
 
@@ -87,8 +87,8 @@ class Chains:
         density = np.empty((n_chains, count))
         cost = _draw_cost(target, proposal, plan)
         # A draw that is slow by itself is made in several calls, each overwriting the last.
-        calls = min(int(cost / _SLICE) + 1, plan.cycles)
-        stride, accepted = int(_SLICE / cost) + 1, 0
+        calls = min(int(cost / SLICE) + 1, plan.cycles)
+        stride, accepted = int(SLICE / cost) + 1, 0
 
         def advance(job: tuple[int, slice]) -> int:
             c, span = job
