@@ -1,8 +1,9 @@
-"""Gaussian mixtures by maximum likelihood."""
+"""Gaussian mixtures by maximum likelihood.
 
-from .errors import FitWarning, InputError
-from .exports import lazy_exports
-from .forms import FORM_NAMES
+The public names are listed in `__init__.pyi`. Each loads on first use, so that `--help` never
+waits for NumPy.
+"""
 
-__all__ = ["FORM_NAMES", "EMMixture", "FitWarning", "InputError", "em_paths"]
-__getattr__ = lazy_exports(__name__, {"EMMixture": "estimator", "em_paths": "paths"})
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

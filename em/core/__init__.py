@@ -1,0 +1,1 @@
+"""What every layer needs: errors, settings, checks of arguments, and threads. No numba here."""

@@ -1,0 +1,1 @@
+"""A checked table and its units. Nothing here knows which mixture will be fitted."""

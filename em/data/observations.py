@@ -1,0 +1,218 @@
+"""A checked table, ready for the kernels, whose rows remember where they came from."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import InputError
+from ..core.forms import Form
+from ..core.settings import SETTINGS
+from ..core.validation import check_row_weights, has_missing
+from ..kernels.block import Rows
+from ..kernels.layout import Layout
+from .passes import as_rows, sum_moments
+from .resolution import VaryingSteps, varying_steps
+from .scaling import Scaling, read_scaling
+from .subsample import draw_by_weight, fixed_sample
+
+
+def unit_weight_of(total_weight: float, n_rows: float) -> float:
+    """The weight that counts as one row. Weights that average under 1 cannot be counts."""
+    return min(1.0, total_weight / n_rows)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The rows that carry information, with any that lack the same cells next to each other.
+
+    Whatever belongs to a row is a field here, and only `take` and `followed_by` move rows.
+    """
+
+    values: Array  # in the user's units
+    row_weights: Array | None  # None where every row counts once
+    origins: Array | None  # each row's position in the user's table; None if nothing has moved
+    names: list[str]
+    incomplete: bool
+    scaling: Scaling
+    unit_weight: float = 1.0
+    n_empty: int = 0  # rows that were left out because they had no values
+
+    @classmethod
+    def prepare(
+        cls, values: Array, row_weights: Any, names: list[str], resolution: Any
+    ) -> "Observations":
+        row_weights = check_row_weights(row_weights, len(values))
+        origins, incomplete, n_empty = _informative_rows(values, row_weights, names)
+        if origins is not None:
+            values = values[origins]
+            row_weights = None if row_weights is None else row_weights[origins]
+        if not (values.flags.c_contiguous or values.flags.f_contiguous):
+            values = np.ascontiguousarray(values)
+        sample = _revealing_sample(values)
+        sample_weights = None if row_weights is None else row_weights[sample]
+        scaling = read_scaling(values[sample], sample_weights, resolution)
+        _refuse_extreme_units(scaling, names)
+        unit_weight = 1.0
+        if row_weights is not None:
+            unit_weight = unit_weight_of(float(row_weights.sum()), len(values))
+        return cls(values, row_weights, origins, names, incomplete, scaling, unit_weight, n_empty)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def take(self, chosen: Array) -> "Observations":
+        """The rows at these positions, in the same units."""
+        return replace(
+            self,
+            values=self.values[chosen],
+            row_weights=None if self.row_weights is None else self.row_weights[chosen],
+            origins=chosen if self.origins is None else self.origins[chosen],
+        )
+
+    def followed_by(self, other: "Observations") -> "Observations":
+        """These rows and then the other's. Both must have been taken from one table."""
+        assert self.origins is not None and other.origins is not None
+        return replace(
+            self,
+            values=np.concatenate([self.values, other.values]),
+            row_weights=np.concatenate([self.counts, other.counts]),
+            origins=np.concatenate([self.origins, other.origins]),
+        )
+
+    def reweighted(self, row_weights: Array, unit_weight: float | None = None) -> "Observations":
+        return replace(self, row_weights=row_weights, unit_weight=unit_weight or self.unit_weight)
+
+    def in_input_order(self) -> "Observations":
+        if self.origins is None:
+            return self
+        return self.take(np.argsort(self.origins, kind="stable"))
+
+    def aligned(self, per_input_row: Array) -> Array:
+        """Something known of each row of the user's table, for the rows held here."""
+        return per_input_row if self.origins is None else per_input_row[self.origins]
+
+    def subsample(self, size: int, rng: np.random.Generator) -> "Observations":
+        """A sample, weighted to stand for the whole."""
+        chosen, repeats = draw_by_weight(self.n_held, self.row_weights, size, rng)
+        stands_for = self.total_weight / size
+        return self.take(chosen).reweighted(repeats * stands_for, max(stands_for, self.unit_weight))
+
+    def suited_to(self, form: Form) -> "Observations":
+        if form.unit_free:
+            return self
+        return replace(self, scaling=self.scaling.with_common_spread())
+
+    @property
+    def n_held(self) -> int:
+        """How many rows `values` holds."""
+        return len(self.values)
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows a pass covers. With Dask, that is more than are held."""
+        return self.n_held
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def counts(self) -> Array:
+        """Each held row's weight, even where none were given."""
+        return np.broadcast_to(1.0, self.n_held) if self.row_weights is None else self.row_weights
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.n_held if self.row_weights is None else self.row_weights.sum())
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows' worth of information there is."""
+        return self.total_weight / self.unit_weight
+
+    @cached_property
+    def observed_weight(self) -> Array:
+        """The weight of the observed cells in each column."""
+        if not self.incomplete:
+            return np.full(self.n_columns, self.total_weight)
+        return np.array([self.counts[~np.isnan(column)].sum() for column in self.values.T])
+
+    @property
+    def log_jacobian(self) -> float:
+        """Add this to a log-likelihood of standardised values to get the user's."""
+        return -float(self.observed_weight @ np.log(self.scaling.spread))
+
+    @cached_property
+    def floor(self) -> Array:
+        """Standardised."""
+        return self.scaling.floor / self.scaling.spread
+
+    @cached_property
+    def glimpse(self) -> Array:
+        """A fixed sample, standardised, that shows what the columns look like."""
+        return self.scaling.standardise(self.values[_revealing_sample(self.values)])
+
+    @cached_property
+    def varying_steps(self) -> dict[int, VaryingSteps]:
+        """By column, for those whose recording step varies. Standardised."""
+        rounded = np.flatnonzero(self.scaling.resolution).tolist()
+        found = {j: varying_steps(self.glimpse[:, j], self.floor[j]) for j in rounded}
+        return {j: steps for j, steps in found.items() if steps is not None}
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The held rows as kernels take them."""
+        return as_rows(self.values, self.row_weights, self.scaling, self.incomplete)
+
+    def pass_cost(self, layout: Layout) -> float:
+        """Nominal seconds."""
+        return layout.pass_cost(self.n_held, self.incomplete)
+
+    def sum_moments(self, factors: Array, layout: Layout, threads: int) -> tuple[float, Array]:
+        """One pass over every row: the standardised log-likelihood, and the moments."""
+        return sum_moments(self.rows, factors, layout, threads)
+
+
+def _informative_rows(
+    values: Array, row_weights: Array | None, names: list[str]
+) -> tuple[Array | None, bool, int]:
+    """Which rows to keep and in what order, whether they have gaps, and how many were empty."""
+    origins = None
+    if row_weights is not None and not row_weights.all():
+        origins = np.flatnonzero(row_weights)
+        values = values[origins]
+    if not has_missing(values, names):
+        return origins, False, 0
+    missing = np.isnan(values)
+    never_seen = missing.all(axis=0)
+    if never_seen.any():
+        raise InputError(f"Column {names[never_seen.argmax()]!r} has no values. Leave it out.")
+    by_pattern = np.lexsort(np.packbits(missing, axis=1).T)
+    kept = by_pattern[~missing.all(axis=1)[by_pattern]]
+    origins = kept if origins is None else origins[kept]
+    return origins, bool(missing[kept].any()), len(values) - len(kept)
+
+
+def _revealing_sample(values: Array) -> Array | slice:
+    """A fixed sample of the rows, in which every column varies if it does at all."""
+    if len(values) <= SETTINGS.resolution.sample_rows:
+        return slice(None)
+    chosen = fixed_sample(len(values), SETTINGS.resolution.sample_rows)
+    sample = values[chosen]
+    varies = np.fmax.reduce(sample) > np.fmin.reduce(sample)
+    for j in np.flatnonzero(~varies):
+        chosen = np.union1d(chosen, [np.nanargmin(values[:, j]), np.nanargmax(values[:, j])])
+    return chosen
+
+
+def _refuse_extreme_units(scaling: Scaling, names: list[str]) -> None:
+    limit = SETTINGS.limits.extreme_spread
+    ordinary = (scaling.spread > 1 / limit) & (scaling.spread < limit)
+    if not ordinary.all():
+        raise InputError(
+            f"Column {names[ordinary.argmin()]!r} is so large or small that its variance "
+            "cannot be represented. Express it in other units."
+        )

@@ -1,0 +1,79 @@
+"""Stage 2: the density of a component. Each family's formula belongs here.
+
+For a normal component with weight w, and precision U'U where U is lower triangular,
+
+    log(w N(x)) = constant - |U c|^2 / 2,     constant = log w + log det U - d log(2 pi) / 2
+
+`factorise` computes U and the constant once for a pass, and `log_joint` the rest for each block.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import Array
+from .compiler import Matrix, Vector, inner, kernel, routine
+from .layout import Layout, matrices
+from .linalg import LOG_2PI, cholesky, invert_lower, log_diagonal
+from .simd import WIDTH, load, splat, store
+
+
+@routine
+def factorise(parameters: Vector, layout: Layout, factors: Vector, root: Matrix) -> bool:
+    """Parameters to factors. False unless they describe a mixture. `root` is scratch memory."""
+    d = layout.n_columns
+    for k in range(layout.n_components):
+        component, factor = matrices(parameters, layout)[k], matrices(factors, layout)[k]
+        if not component[d, d] >= 0.0:
+            return False
+        if layout.diagonal:
+            for j in range(d):
+                if not component[j, j] > 0.0:
+                    return False
+                factor[j, j] = 1.0 / math.sqrt(component[j, j])
+        elif cholesky(component, root, d):
+            invert_lower(root, factor, d)
+        else:
+            return False
+        for j in range(d + 1):
+            factor[d, j] = component[d, j]
+        # The weight now ends the diagonal, so this is log det U + log w.
+        factor[d, d] = log_diagonal(factor, d + 1) - 0.5 * d * LOG_2PI
+    return True
+
+
+@kernel
+def factorise_each(parameters: Array, layout: Layout, factors: Array, root: Array) -> None:
+    """For a stack of mixtures. The factors of one that is not valid are NaN."""
+    for s in range(len(parameters)):
+        if not factorise(parameters[s], layout, factors[s], root):
+            for i in range(factors.shape[1]):
+                factors[s, i] = np.nan
+
+
+@inner
+def log_joint(
+    factor: Matrix, diagonal: bool, centred: Matrix, out: Matrix, k: int, size: int
+) -> None:
+    """out[k] = log(weight x density) of each centred row."""
+    d = len(centred)
+    # Four lines of U at a time, so that each column is loaded once for four products.
+    n_tiled = 0 if diagonal else d - d % 4
+    for r in range(0, size, WIDTH):
+        distance = splat(0.0)
+        for i in range(0, n_tiled, 4):
+            z0 = z1 = z2 = z3 = splat(0.0)
+            for j in range(np.uint64(i + 4)):
+                column = load(centred, j, r)
+                z0 = z0 + column * factor[np.uint64(i), j]
+                z1 = z1 + column * factor[np.uint64(i + 1), j]
+                z2 = z2 + column * factor[np.uint64(i + 2), j]
+                z3 = z3 + column * factor[np.uint64(i + 3), j]
+            distance = distance + z0 * z0 + z1 * z1 + z2 * z2 + z3 * z3
+        for i in range(np.uint64(n_tiled), np.uint64(d)):
+            z = load(centred, i, r) * factor[i, i]
+            if not diagonal:
+                for j in range(i):
+                    z = z + load(centred, j, r) * factor[i, j]
+            distance = distance + z * z
+        store(out, k, r, factor[d, d] - distance * 0.5)

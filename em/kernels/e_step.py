@@ -1,0 +1,54 @@
+"""The E step on one block: stages 1 and 2 for each component, then stage 3, normalising.
+
+With a_k = log(weight x density) of a row under component k, and v the row's weight,
+
+    log density  = log sum_k exp(a_k)
+    membership_k = v exp(a_k - log density)
+"""
+
+from . import simd
+from .block import LOG_DENSITY, MARGINAL_CONSTANT, ROW_WEIGHT, Workspace
+from .compiler import Matrix, Vector, routine
+from .components import log_joint
+from .layout import Layout, matrices
+from .observe import centre_rows, complete_rows
+from .simd import WIDTH, load, splat, store
+
+
+@routine
+def _normalise(membership: Matrix, per_row: Matrix, size: int) -> float:
+    n_components = len(membership)
+    log_likelihood = splat(0.0)
+    for r in range(0, size, WIDTH):
+        # The largest term is taken out first, so that exp cannot overflow.
+        largest = load(membership, 0, r)
+        for k in range(1, n_components):
+            largest = simd.maximum(largest, load(membership, k, r))
+        total = splat(0.0)
+        for k in range(n_components):
+            term = simd.exp(load(membership, k, r) - largest)
+            store(membership, k, r, term)
+            total = total + term
+        row_weight = load(per_row, ROW_WEIGHT, r)
+        normaliser = row_weight / total
+        for k in range(n_components):
+            store(membership, k, r, load(membership, k, r) * normaliser)
+        log_density = largest + simd.log(total)
+        store(per_row, LOG_DENSITY, r, log_density)
+        log_likelihood = log_likelihood + row_weight * log_density
+    return simd.total(log_likelihood)
+
+
+@routine
+def expect(factors: Vector, layout: Layout, incomplete: bool, size: int, work: Workspace) -> float:
+    """Fill in each row's log density and memberships. Returns the block's log-likelihood."""
+    for k in range(layout.n_components):
+        factor = matrices(factors, layout)[k]
+        centre_rows(factor, work.values, work.centred, size)
+        if incomplete:
+            complete_rows(work, k, size)
+        log_joint(factor, layout.diagonal, work.centred, work.membership, k, size)
+        if incomplete:
+            for r in range(size):
+                work.membership[k, r] += work.per_row[MARGINAL_CONSTANT, r]
+    return _normalise(work.membership, work.per_row, size)

@@ -1,0 +1,61 @@
+"""How a mixture lies in one flat vector.
+
+The vector starts with one (d + 1) x (d + 1) matrix for each component. Any further numbers that a
+kind of component needs belong after them. Vectors of this layout play three roles:
+
+    role        [:d, :d]                         [d, :d]     [d, d]
+    parameters  covariance                       mean        weight
+    factors     lower U, with precision = U'U    mean        log weight + log normalising constant
+    moments     sum of r c c' (lower triangle)   sum of r c  sum of r
+
+where r is a row's membership times its row weight, and c is the row less the component's mean.
+Outside compiled code, only `mixture.parameters` knows this.
+"""
+
+from typing import Any, NamedTuple
+
+from numba import types
+from numba.extending import intrinsic
+
+from ..core.settings import SETTINGS
+from .compiler import stack_view
+
+
+class Layout(NamedTuple):
+    """What compiled code needs to know of a `Specification`."""
+
+    n_components: int
+    n_columns: int
+    diagonal: bool
+
+    @property
+    def size(self) -> int:
+        """The length of the vector."""
+        return self.n_components * (self.n_columns + 1) ** 2
+
+    def pass_cost(self, n_rows: int, incomplete: bool) -> float:
+        """Nominal seconds for one pass over this many rows."""
+        costs, d = SETTINGS.costs, self.n_columns
+        if self.diagonal:
+            per_density = costs.per_diagonal_column * d
+        else:
+            per_density = costs.per_full_column * d + costs.per_covariance_entry * d * d
+        per_density += costs.per_row_and_component
+        if incomplete:
+            per_density *= costs.missing_cells_factor
+        per_row = self.n_components * per_density + costs.per_cell_read * d
+        return 1e-9 * (n_rows * per_row + self.n_components * (costs.per_factorisation + d**3))
+
+
+@intrinsic
+def matrices(typer: Any, vector: Any, layout: Any) -> Any:
+    """In compiled code: a vector's matrices, as a view indexed [component, row, column]."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        n_components, n_columns = (builder.extract_value(args[1], field) for field in (0, 1))
+        side = builder.add(n_columns, n_columns.type(1))
+        return stack_view(context, builder, sig, args[0], n_components, side)
+
+    return (
+        (types.float64[:, :, ::1](vector, layout), emit) if vector == types.float64[::1] else None
+    )

@@ -1,0 +1,1 @@
+"""The model: its specification, its parameters, and what they say about rows."""

@@ -1,0 +1,74 @@
+"""The likelihood of standardised rows: in total, row by row, and its gradient."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.threads import in_parallel
+from ..data.observations import Observations
+from ..kernels.block import BLOCK, Rows, workspace
+from ..kernels.passes import pass_for_each_row
+from .parameters import Components, Moments, Parameters
+
+# A chunk of results holds about this many numbers, and at most this many rows.
+_CHUNK_CELLS, _CHUNK_ROWS = 2**20, 2**16
+
+
+def moments_under(
+    data: Observations, parameters: Parameters, threads: int = 1
+) -> tuple[float, Moments]:
+    """The log-likelihood of one mixture, and the data's moments under its memberships."""
+    spec = parameters.spec
+    log_likelihood, moments = data.sum_moments(parameters.factors(), spec.layout, threads)
+    return log_likelihood, Moments(spec, moments)
+
+
+def score(data: Observations, parameters: Parameters, threads: int = 1) -> Components:
+    """The log-likelihood's derivatives in the log weights, the means and the covariances.
+
+    By Fisher's identity they follow from the moments n, s and T. With P a component's precision,
+
+        log weight: n        mean: P s        covariance: P (T - n S) P / 2
+    """
+    moments, roots = moments_under(data, parameters, threads)[1], parameters.precision_roots()
+    precisions = roots.mT @ roots
+    excess = moments.products - moments.counts[:, None, None] * parameters.covariances
+    by_mean = (moments.offsets[:, None] @ precisions)[:, 0]
+    return Components(moments.counts, by_mean, precisions @ excess @ precisions / 2)
+
+
+class RowResults(NamedTuple):
+    """For some neighbouring rows, under each mixture of a stack."""
+
+    span: slice
+    log_density: Array  # (mixture, row)
+    membership: Array  # (mixture, component, row); empty unless asked for
+
+
+def evaluate_rows(
+    rows: Rows, stack: Parameters, *, memberships: bool = True, threads: int = 1
+) -> Iterator[RowResults]:
+    """A few rows at a time, so that memory does not grow as mixtures times rows."""
+    factors, layout = stack.factors(), stack.spec.layout
+    n_blocks = max(_CHUNK_CELLS // (len(stack) * layout.n_components) // BLOCK, 1)
+    size = min(n_blocks * BLOCK, _CHUNK_ROWS)
+
+    def evaluate(start: int) -> RowResults:
+        stop = min(start + size, rows.length)
+        log_density = np.empty((len(stack), stop - start))
+        membership = np.empty((len(stack) if memberships else 0, layout.n_components, stop - start))
+        work = workspace(layout)
+        pass_for_each_row(rows, start, stop, factors, layout, work, log_density, membership)
+        return RowResults(slice(start, stop), log_density, membership)
+
+    starts = range(0, rows.length, size)
+    for first in range(0, len(starts), threads):
+        yield from in_parallel(evaluate, starts[first : first + threads], threads)
+
+
+def log_densities(rows: Rows, parameters: Parameters) -> Array:
+    """Of every row, under one mixture."""
+    chunks = evaluate_rows(rows, parameters[None], memberships=False)
+    return np.concatenate([chunk.log_density[0] for chunk in chunks])

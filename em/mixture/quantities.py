@@ -1,0 +1,47 @@
+"""The numbers that describe a mixture to a reader: weights, means, sds and correlations."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..data.scaling import Scaling
+from .parameters import Parameters
+from .specification import Specification
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _correlated_pairs(spec: Specification) -> tuple[Array, Array]:
+    return np.triu_indices(0 if spec.form.diagonal else spec.n_columns, 1)
+
+
+def quantities(parameters: Parameters, scaling: Scaling) -> Array:
+    """In the user's units, along the last axis, in the order of `quantity_table`."""
+    weights, means, covariances = parameters.in_user_units(scaling)
+    sds = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
+    i, j = _correlated_pairs(parameters.spec)
+    correlations = covariances[..., i, j] / (sds[..., i] * sds[..., j])
+    stack_shape = weights.shape[:-1]
+    parts = [
+        part.reshape(*stack_shape, math.prod(part.shape[len(stack_shape) :]))
+        for part in (weights, means, sds, correlations)
+    ]
+    return np.concatenate(parts, axis=-1)
+
+
+def quantity_table(spec: Specification, names: list[str]) -> "pd.DataFrame":
+    """One line for each quantity, saying what it is."""
+    import pandas as pd
+
+    pairs = [f"{names[i]}, {names[j]}" for i, j in zip(*_correlated_pairs(spec), strict=True)]
+    kinds = {"weight": [""], "mean": names, "sd": names, "correlation": pairs}
+    lines = [
+        (kind, k, feature)
+        for kind, features in kinds.items()
+        for k in range(spec.n_components)
+        for feature in features
+    ]
+    return pd.DataFrame(lines, columns=["parameter", "component", "feature"])

@@ -1,0 +1,84 @@
+"""Which mixture is meant: the one value that names a model, counts it, and refuses it."""
+
+import math
+from dataclasses import dataclass
+
+from ..core.errors import InputError
+from ..core.forms import ALIASES, VARIABLE, Form
+from ..core.settings import SETTINGS
+from ..core.validation import check_count
+from ..kernels.layout import Layout
+
+
+@dataclass(frozen=True)
+class Specification:
+    n_components: int
+    form: Form
+    n_columns: int
+
+    @classmethod
+    def of(cls, n_components: int, covariance_type: str, n_columns: int) -> "Specification":
+        """From the user's arguments, checked."""
+        form, limits = Form.named(covariance_type), SETTINGS.limits
+        n_components = check_count("n_components", n_components)
+        if n_columns > limits.columns:
+            raise InputError(
+                f"There are {n_columns} columns, and the limit is {limits.columns}. "
+                "Choose columns, or reduce them first, for instance to principal components."
+            )
+        most = min(limits.components, limits.mixture_cells // n_columns**2)
+        if n_components > most:
+            raise InputError(
+                f"{n_components} components are too many: with {n_columns} columns the limit is "
+                f"{most}. Ask for fewer."
+            )
+        return cls(n_components, form, n_columns)
+
+    def for_posterior(self) -> "Specification":
+        """The same model under the name that the posterior knows. Refused if it knows none."""
+        if self.n_columns == 1:
+            return Specification(self.n_components, self.form.in_one_column(), 1)
+        if self.form.name not in ALIASES:
+            raise InputError(
+                f"The Bayesian mixture has no {self.form.name} form. "
+                f"Use one of {', '.join(ALIASES)}."
+            )
+        return self
+
+    def with_components(self, n_components: int) -> "Specification":
+        return Specification(n_components, self.form, self.n_columns)
+
+    @property
+    def layout(self) -> Layout:
+        """What compiled code is told. It also knows the cost of a pass."""
+        return Layout(self.n_components, self.n_columns, self.form.diagonal)
+
+    @property
+    def n_parameters(self) -> int:
+        n_components, d = self.n_components, self.n_columns
+        copies = (0, 1, n_components)  # of a part that is the Identity, Equal or Variable
+        n_weights, n_means = n_components - 1, n_components * d
+        n_volumes = copies[self.form.volume]
+        n_shapes = copies[self.form.shape] * (d - 1)
+        n_angles = copies[self.form.orientation] * d * (d - 1) // 2
+        return n_weights + n_means + n_volumes + n_shapes + n_angles
+
+    @property
+    def log_labellings(self) -> float:
+        """The log of how many relabellings leave the model as it is. Any two labels may swap."""
+        return math.lgamma(self.n_components + 1)
+
+    @property
+    def rows_per_component(self) -> int:
+        """With fewer rows than this, a component's own covariance is singular."""
+        if self.form.shape == self.form.orientation == VARIABLE:
+            return self.n_columns + 1
+        return 2 if VARIABLE in self.form else 1
+
+    @property
+    def rows_needed(self) -> int:
+        """With fewer rows than this in all, every fit is singular."""
+        own_axes = self.form.orientation == VARIABLE
+        each = self.n_columns + 1 if own_axes else self.rows_per_component
+        for_shared_part = 1 if self.form.diagonal else self.n_columns
+        return max(self.n_components * each, self.n_components + for_shared_part)

@@ -1,0 +1,1 @@
+"""Finding the optima of the likelihood, and telling proper ones from spurious ones."""

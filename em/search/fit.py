@@ -1,0 +1,87 @@
+"""A finished maximum-likelihood fit, in the user's units and free of the data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core.arrays import Array
+from ..core.settings import SETTINGS
+from ..data.scaling import Scaling
+from ..mixture.parameters import Components, Parameters
+from ..mixture.predictor import Predictor
+from ..mixture.specification import Specification
+from .optima import Optima
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class OptimaSummary(NamedTuple):
+    """One entry for each optimum. The names are those that users see."""
+
+    log_likelihood: Array
+    n_starts: Array
+    share_of_starts: Array
+    collapsed: Array
+    few_rows: Array
+    spurious: Array
+    converged: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """All that `EMMixture` shows, and that a saved result holds of it. The best optimum is first."""
+
+    spec: Specification
+    scaling: Scaling
+    names: list[str]
+    summary: OptimaSummary
+    optima: Components
+    n_iter: int
+    n_empty_rows: int
+
+    @classmethod
+    def of(cls, optima: Optima) -> "Fit":
+        spec, data = optima.problem.spec, optima.problem.data
+        summary = OptimaSummary(
+            log_likelihood=optima.log_likelihoods,
+            n_starts=optima.replications,
+            share_of_starts=optima.replications / optima.n_starts,
+            collapsed=optima.flaws.collapsed.any(axis=1),
+            few_rows=optima.flaws.few_rows.any(axis=1),
+            spurious=optima.spurious,
+            converged=optima.runs.converged,
+        )
+        components = optima.parameters.in_user_units(data.scaling)
+        n_iter = int(optima.runs.n_steps[0])
+        return cls(spec, data.scaling, data.names, summary, components, n_iter, data.n_empty)
+
+    @property
+    def best(self) -> Components:
+        return self.optima.at(0)
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.summary.log_likelihood[0])
+
+    def predictor_for(self, mixture: Components) -> Predictor:
+        """For any one mixture of this model, in the user's units."""
+        parameters = Parameters.from_user_units(self.spec, self.scaling, mixture)
+        return Predictor(parameters[None], self.scaling, self.names)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.predictor_for(self.best)
+
+    def with_rivals(self, scaling: Scaling) -> Parameters:
+        """The best optimum, then the few that a resample might prefer to it."""
+        close = self.summary.log_likelihood > self.log_likelihood - SETTINGS.search.rival_gap
+        chosen = close & ~self.summary.spurious
+        chosen[0] = True
+        rivals = Parameters.from_user_units(self.spec, scaling, self.optima.at(chosen))
+        return rivals[: SETTINGS.uncertainty.bootstrap_starts]
+
+    def summary_table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.summary._asdict()).rename_axis("optimum")

@@ -1,0 +1,74 @@
+"""A start for a tight cluster that a fit has missed.
+
+Around each row, a ball holds its nearest neighbours. Under the fit, the number of rows in that ball
+is Poisson. If the fit expects far too few in some ball, a component is tried there.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammainc, gammaln
+
+from ..core.arrays import Array
+from ..core.settings import SETTINGS
+from ..data.observations import Observations
+from ..data.passes import as_rows
+from ..data.scaling import Scaling
+from ..data.subsample import at_most
+from ..mixture.likelihood import log_densities
+from ..mixture.parameters import Components, Parameters
+from .split_merge import merged_pairs
+
+_SETTINGS = SETTINGS.peaks
+
+
+def _marginal_log_densities(mixture: Parameters, leading: Array) -> Array:
+    """Of the first few standardised columns alone."""
+    d = leading.shape[1]
+    weights, means, covariances = mixture.components
+    spec = replace(mixture.spec, n_columns=d)
+    marginal = Parameters.of(spec, weights, means[:, :d], covariances[:, :d, :d])
+    rows = as_rows(leading, None, Scaling.exact(np.zeros(d), np.ones(d)), False)
+    return log_densities(rows, marginal)
+
+
+def _unexplained_peak(
+    data: Observations, mixture: Parameters, rng: np.random.Generator
+) -> Components | None:
+    from scipy.spatial import KDTree
+
+    d, n_neighbours = min(data.n_columns, _SETTINGS.most_columns), _SETTINGS.neighbours
+    values = data.values[at_most(data.n_held, _SETTINGS.most_rows, rng)]
+    values = values[~np.isnan(values[:, :d]).any(axis=1)]
+    if len(values) < _SETTINGS.least_rows:
+        return None
+    # Spread over their recording step, tied values are no closer than any others.
+    values = values + rng.uniform(-0.5, 0.5, values.shape) * data.scaling.resolution
+    values = data.scaling.standardise(values)
+    leading = np.ascontiguousarray(values[:, :d])
+    distances, neighbours = KDTree(leading).query(leading, n_neighbours + 1)
+    log_ball = d * np.log(np.sqrt(np.pi) * distances[:, -1] + 1e-300) - gammaln(d / 2 + 1)
+    highest_density = _marginal_log_densities(mixture, leading)[neighbours].max(axis=1)
+    expected = len(values) * np.exp(highest_density + log_ball)
+    chance_of_so_many = gammainc(n_neighbours, expected.min())
+    if chance_of_so_many * len(values) > _SETTINGS.false_alarm:
+        return None
+    members = np.nan_to_num(values[neighbours[expected.argmin()]])
+    variances = _SETTINGS.widening * members.var(axis=0) + data.floor**2
+    return Components(
+        np.array(n_neighbours / len(values)), members.mean(axis=0), np.diag(variances)
+    )
+
+
+def start_on_peak(
+    data: Observations, mixture: Parameters, rng: np.random.Generator
+) -> Parameters | None:
+    """The mixture with its cheapest pair merged, and the freed component on a missed cluster."""
+    if mixture.spec.n_components < 2:
+        return None
+    peak = _unexplained_peak(data, mixture, rng)
+    if peak is None:
+        return None
+    pairs, merged = merged_pairs(mixture)
+    kept, freed = pairs[0]
+    return mixture.replacing({kept: merged.at(0), freed: peak}).normalised()

@@ -1,0 +1,67 @@
+"""Standard errors and percentile intervals from refitting resamples of the rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..core.arrays import Array
+from ..core.context import Context
+from ..core.settings import SETTINGS
+from ..core.threads import distribute
+from ..data.observations import Observations
+from ..mixture.matching import matched_to
+from ..mixture.parameters import Parameters
+from ..mixture.quantities import quantities
+from ..search.problem import Problem
+from ..search.runs import run_em
+from ..search.spurious import find_symptoms
+from .intervals import estimate_table
+
+_MOST_JOBS = 50
+_WORTH_A_THREAD = 2e-5  # nominal seconds for a pass; below this, Python's share dominates
+
+
+def _resample(data: Observations, rng: np.random.Generator) -> Observations:
+    """The same rows, weighted by how often each was drawn."""
+    n = round(data.effective_rows)
+    if data.row_weights is None:
+        counts = np.bincount(rng.integers(n, size=n), minlength=n)
+    else:
+        counts = rng.multinomial(n, data.row_weights / data.total_weight)
+    return data.reweighted(counts * data.unit_weight)
+
+
+def _refit(problem: Problem, starts: Parameters, seeds: Array) -> list[Parameters]:
+    """For each resample that can be fitted, its best fit, matched to the first start."""
+    fits = []
+    for seed in seeds:
+        resampled = replace(problem, data=_resample(problem.data, np.random.default_rng(seed)))
+        runs = run_em(resampled, starts)
+        runs = runs[runs.succeeded]
+        if len(runs) > 1:
+            flawless = find_symptoms(resampled, runs.parameters).flawless
+            runs = runs[flawless] if flawless.any() else runs
+        if len(runs):
+            fits.append(matched_to(starts[0], runs.parameters[runs.log_likelihood.argmax()]))
+    return fits
+
+
+def bootstrap_table(
+    problem: Problem, starts: Parameters, level: float, n_resamples: int, context: Context
+) -> pd.DataFrame:
+    """`starts` is the fit and then its rivals, so that a resample may change optimum."""
+    settings, data = SETTINGS.uncertainty, problem.data
+    rough = replace(
+        problem,
+        tol=max(problem.tol, settings.bootstrap_tolerance / data.effective_rows),
+        max_iter=min(problem.max_iter, settings.bootstrap_max_iter),
+    )
+    seeds = context.rng.integers(2**63, size=n_resamples)
+    jobs = [(rough, starts, some) for some in np.array_split(seeds, min(n_resamples, _MOST_JOBS))]
+    threads = context.threads if problem.cost > _WORTH_A_THREAD else 1
+    fits = [fit for batch in distribute(_refit, jobs, threads) for fit in batch]
+    values = quantities(Parameters.join([starts[:0], *fits]), data.scaling)
+    lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    errors = values.std(axis=0, ddof=1)
+    return estimate_table(data, starts[0]).assign(se=errors, lower=lower, upper=upper)
