@@ -1,14 +1,9 @@
-"""Gaussian mixtures by MCMC, and undoing label switching."""
+"""Gaussian mixtures by MCMC, and undoing label switching.
 
-from ..em.exports import lazy_exports
+The public names are listed in `__init__.pyi`. Each loads on first use, so that only those who need
+PyMC wait for it.
+"""
 
-_MODULES = {
-    "BayesianMixture": "estimator",
-    "Prior": "prior",
-    "build_model": "pymc_model",
-    "relabel": "traces",
-    "diagnose_switching": "traces",
-    "METHODS": "relabelling",
-}
-__all__ = list(_MODULES)
-__getattr__ = lazy_exports(__name__, _MODULES)
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

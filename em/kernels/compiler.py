@@ -61,7 +61,10 @@ def _machine_type(hint: Any) -> Any:
 
 @cache
 def _globals_named_by(function: Compiled) -> list[Any]:
-    """The objects that a function names, whether as `f` or as `module.f`."""
+    """The objects that a function names, whether as `f` or as `module.f`.
+
+    Bytecode lists globals and attributes together, so a few namesakes may be included.
+    """
     names, found = function.__code__.co_names, []
     namespaces = [function.__globals__]
     for namespace in namespaces:
@@ -76,8 +79,13 @@ def _globals_named_by(function: Compiled) -> list[Any]:
 @cache
 def _callees(function: Compiled) -> frozenset[Any]:
     """Every compiled function that this one reaches."""
-    direct = {each for each in _globals_named_by(function) if hasattr(each, "py_func")}
-    return frozenset(direct).union(*(_callees(callee.py_func) for callee in direct))
+    found, waiting = set(), [function]
+    while waiting:
+        for each in _globals_named_by(waiting.pop()):
+            if hasattr(each, "py_func") and each.py_func is not function and each not in found:
+                found.add(each)
+                waiting.append(each.py_func)
+    return frozenset(found)
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Settings, and numerical tools that know nothing of mixtures."""

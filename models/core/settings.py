@@ -1,0 +1,255 @@
+"""Every constant that can change a posterior answer, with its reason, in the one value `SETTINGS`.
+
+Constants that only guard against overflow, or only divide work, stay beside their code.
+"""
+
+from typing import NamedTuple
+
+
+class Defaults(NamedTuple):
+    """Of the estimator, `compare` and the command line alike."""
+
+    sampler: str = "auto"
+    # Four chains of 1,000 leave room for the 400 effective draws that convergence asks for.
+    draws: int = 1000
+    chains: int = 4
+    budget: float = 60.0  # nominal seconds
+
+
+class Limits(NamedTuple):
+    """Sizes that are refused at once."""
+
+    least_draws: int = 20  # fewer cannot be split in half and judged
+    draw_cells: int = 100_000_000  # 0.8 GB for each copy of the draws
+    written_out_rows: int = 20_000_000
+    # Counted rows are written into the trace's observed data only up to this many.
+    observed_rows: int = 2_000_000
+    co_clustering_rows: int = 10_000
+    # In more coordinates than this, an independent proposal is never accepted.
+    proposal_coordinates: int = 1200
+    # The evidence fits a proposal to the draws, so it needs several for each coordinate.
+    evidence_draws_per_coordinate: int = 4
+
+
+class DefaultPrior(NamedTuple):
+    """R is a column's range, and d the number of columns."""
+
+    # The smallest whole number for which the density vanishes at an empty component.
+    concentration: float = 2.0
+    # d + 2 degrees of freedom are the fewest for which a covariance has a prior mean.
+    extra_dof: int = 2
+    # The scale is learned, because a fixed one inflates groups that lie far apart. Its prior is
+    # wide, and centred on sds of a fifth of the range.
+    scale_shape: float = 0.5
+    ranges_per_sd: float = 5.0
+
+
+class PriorDraws(NamedTuple):
+    """Drawing from a prior that the floor truncates."""
+
+    # The prior is refused if, after this many batches, under this share cleared the floor.
+    patience: int = 200
+    least_share: float = 1e-4
+    # This many draws give the truncation's constant to about 0.01.
+    for_constant: int = 4000
+
+
+class Convergence(NamedTuple):
+    """The thresholds of Vehtari et al. (2021)."""
+
+    max_rhat: float = 1.01
+    min_ess: int = 400
+    tails: tuple[float, float] = (0.05, 0.95)
+
+
+class Costs(NamedTuple):
+    """Nanoseconds of one core, fitted to timings. Budgets count these, and never read a clock."""
+
+    per_label: float = 2.0
+    counted_labels_factor: float = 4.0  # for each component, where rows have counts
+    per_component_draw: float = 400.0  # and one more for each of its d ** 3 operations
+    per_covariance_entry: float = 15.0
+    per_collapsed_chance: float = 20.0
+    per_collapsed_entry: float = 0.1
+    likelihood_share_of_pass: float = 0.6  # a jump needs no moments
+    per_proposal_entry: float = 0.1
+    per_coordinate: float = 20.0
+
+
+class Gibbs(NamedTuple):
+    # After this many draws of a covariance fall below the floor, Metropolis steps take over.
+    tries: int = 4
+    metropolis_rounds: int = 2
+    largest_metropolis_step: float = 2.0
+    # A weight is kept above this, so that its log exists.
+    least_gamma: float = 1e-280
+    # The collapsed move pays where there are under 3 K d^2 rows. It scans them twice.
+    collapsed_rows_factor: int = 3
+    collapsed_scans: int = 2
+
+
+class Starting(NamedTuple):
+    """From EM's optima to the chains' first points."""
+
+    # A rough search is enough, since the chains move on at once.
+    tol: float = 1e-7
+    max_iter: int = 300
+    share_of_usual_budget: float = 0.1
+    # An optimum that trails by more than this, plus half the coordinates, holds no mass.
+    likelihood_gap: float = 25.0
+    most_optima: int = 8
+    # A start is moved off the floor by this share of it, and away from a weight of zero.
+    above_floor: float = 0.2
+    least_weight: float = 1e-6
+    # A pilot run from each optimum shows whether its mode holds mass.
+    pilot_draws: int = 200
+    pilot_warm_up: int = 50
+    # Where sweeps are cheap, a pilot thins by up to this much to fill this many nominal seconds.
+    pilot_thinning: int = 4
+    pilot_seconds: float = 0.002
+    # Height is only a guide to mass, since a lower mode may be the wider one. So a pilot is kept if
+    # its mean log density trails by under this, plus the root of the number of coordinates.
+    density_gap: float = 8.0
+
+
+class Proposal(NamedTuple):
+    """The mixture of Student t densities from which jumps are drawn."""
+
+    draws_per_coordinate: int = 15  # for each term of the mixture
+    most_terms: int = 12
+    # The draws are clustered by a few rough steps of EM.
+    cluster_tol: float = 1e-3
+    cluster_max_iter: int = 10
+    cluster_floor: float = 1e-3
+    least_membership: float = 1e-3
+    # Neighbouring draws are correlated, so only this share of them count as independent.
+    independent_share: float = 0.5
+    # Small modes are proposed more often than they occur, or the chain would stick in them.
+    share_exponent: float = 0.7
+    # One wide term covers the tails: its share, and its extra variance times the coordinates.
+    wide_share: float = 0.08
+    wide_inflation: float = 15.0
+    # In many dimensions, heavy tails would put most proposals at a wrong radius. So the degrees of
+    # freedom start here, and rise by one for every three coordinates.
+    least_dof: float = 6.0
+    coordinates_per_dof: float = 3.0
+    # With this many rows for each coordinate, the likelihood's curvature gives a term too, ...
+    curvature_rows: int = 30
+    curvature_most_coordinates: int = 600
+    curvature_step: float = 1e-6
+    # ... until there are this many effective draws for each. Its share falls as they come in.
+    curvature_until: int = 30
+    curvature_worth: float = 5.0  # effective draws for each coordinate
+    curvature_most_share: float = 10.0
+    # For every six draws, one pilot draw keeps an unvisited mode on offer.
+    draws_per_pilot_draw: int = 6
+
+
+class Schedule(NamedTuple):
+    """Sharing the time between sweeps and jumps, and going on for longer."""
+
+    # Nominal seconds under which a jump is cheap, and over which it is dear.
+    cheap_jump: float = 2e-5
+    dear_jump: float = 2e-4
+    # The tuning run's draws and jumps for each draw, where jumps are cheap and where they are not.
+    cheap_tuning: tuple[int, int] = (500, 3)
+    other_tuning: tuple[int, int] = (150, 1)
+    # Above this acceptance, enough jumps are made for this many to succeed in a cycle, ...
+    good_acceptance: float = 0.08
+    accepted_per_cycle: float = 0.7
+    most_cheap_jumps: int = 4
+    most_other_jumps: int = 2
+    # ... above this, jumps get half the time, and below it only one part in ten.
+    fair_acceptance: float = 0.01
+    rare_jump_ratio: float = 10.0
+    most_sweeps: int = 1000
+    # Above this the proposal is nearly exact, so dear sweeps are dropped.
+    near_exact_acceptance: float = 0.5
+    # A further run is worth making only if it can be this much longer than the last.
+    least_growth: float = 1.5
+    # It aims at this ESS, within these multiples of the last run's length.
+    aimed_ess: float = 1200.0
+    growth: tuple[float, float] = (2.0, 4.0)
+    # If the budget would not pay for this many such runs, the next one takes all of it.
+    last_run_margin: float = 2.5
+    # Thinning cannot help chains this short, or chains whose draws are this nearly independent.
+    least_draws_to_thin: int = 50
+    nearly_independent: float = 0.5
+
+
+class Nuts(NamedTuple):
+    # A low-rank mass matrix needs a longer warm-up than nutpie's default.
+    tune: int = 600
+    # Small steps, because a mixture's curvature varies from place to place.
+    target_accept: float = 0.9
+
+
+class Evidence(NamedTuple):
+    # Nominal seconds for each half's proposals, which number 1 to 8 times its draws.
+    seconds: float = 0.1
+    most_proposals_per_draw: int = 8
+    # If that pays for fewer densities than this, only one draw in four is used.
+    ample_densities: int = 500
+    thinning: int = 4
+
+
+class Relabelling(NamedTuple):
+    # Heavy tails, so that a wild draw of one feature cannot decide a labelling.
+    dof: float = 6.0
+    reweighting_rounds: int = 2
+    # Rival starts are tried on a few draws. The winner's centres are then refitted to more.
+    trial_draws: int = 200
+    trial_rounds: int = 8
+    fitted_draws: int = 1000
+    final_rounds: int = 10
+    settled_share: float = 0.002  # of draws whose labels still change
+    # Correlations grow as the columns squared, and beyond this many would drown the means.
+    correlated_columns: int = 8
+    # Of one variable. More are usually one for each row.
+    most_features: int = 200
+    # Methods that iterate over the rows stop long before this.
+    most_rounds: int = 100
+    least_membership: float = 1e-12  # so that one certain row cannot veto a labelling
+    # Memberships are kept between passes, and a second start is tried, up to this many numbers.
+    kept_cells: int = 2**24
+
+
+class Diagnosis(NamedTuple):
+    # Above this R-hat, which is well clear of noise, chains sit in different modes.
+    different_modes_rhat: float = 1.05
+    # A pair has no identity if its labels are in doubt this often, or it is this few sds apart.
+    doubtful_share: float = 0.03
+    least_separation: float = 2.0
+
+
+class Summaries(NamedTuple):
+    # Enough for a 95% interval of a membership, and few enough to be quick.
+    prediction_draws: int = 1000
+    # The best partition thins the draws, by up to 20, to hold this many labels.
+    partition_cells: int = 50_000_000
+    most_partition_thinning: int = 20
+    partition_starts: int = 4  # sampled partitions, tried beside the most probable labels
+    partition_rounds: int = 50
+    # Doubtful rows may stand apart, as Binder's loss often prefers.
+    spare_clusters: int = 2
+
+
+class Settings(NamedTuple):
+    defaults: Defaults = Defaults()
+    limits: Limits = Limits()
+    default_prior: DefaultPrior = DefaultPrior()
+    prior_draws: PriorDraws = PriorDraws()
+    convergence: Convergence = Convergence()
+    costs: Costs = Costs()
+    gibbs: Gibbs = Gibbs()
+    starting: Starting = Starting()
+    proposal: Proposal = Proposal()
+    schedule: Schedule = Schedule()
+    nuts: Nuts = Nuts()
+    evidence: Evidence = Evidence()
+    relabelling: Relabelling = Relabelling()
+    diagnosis: Diagnosis = Diagnosis()
+    summaries: Summaries = Summaries()
+
+
+SETTINGS = Settings()

@@ -1,0 +1,1 @@
+"""A sampled posterior as one value, and its public faces."""

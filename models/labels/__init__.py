@@ -1,0 +1,1 @@
+"""Label switching: undoing it, diagnosing it, and summaries that it cannot affect."""

@@ -1,0 +1,1 @@
+"""The compiled sampler: its moves, its chains, their schedule, and the evidence."""

@@ -1,0 +1,125 @@
+"""Fitting the jumps' proposal to earlier draws."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...em.core.arrays import Array
+from ...em.core.forms import Form
+from ...em.core.validation import default_names
+from ...em.data.observations import Observations
+from ...em.data.scaling import Scaling
+from ...em.mixture.likelihood import evaluate_rows
+from ...em.mixture.parameters import Parameters
+from ...em.mixture.specification import Specification
+from ...em.search.problem import Problem
+from ...em.search.runs import run_em
+from ...em.search.starts import RandomStarts
+from ...em.uncertainty.information import observed_information
+from ..blocks.interface import Unknowns
+from ..core.settings import SETTINGS
+from ..posterior.target import Target
+from .jumps import Proposal
+
+_SETTINGS = SETTINGS.proposal
+_RIDGE = 1e-9  # relative to the variances, so that a scatter can be factorised
+
+
+class _Term(NamedTuple):
+    share: float
+    centre: Array
+    scatter: Array
+
+
+def _cluster(points: Array, n_terms: int, rng: np.random.Generator) -> Array:
+    """Memberships (term, draw), from a few steps of our own EM on the draws."""
+    all_in_one = np.ones((1, len(points)))
+    if n_terms == 1:
+        return all_in_one
+    size, sds = points.shape[1], points.std(axis=0) + 1e-100
+    scaling = Scaling(points.mean(axis=0), sds, np.zeros(size), _SETTINGS.cluster_floor * sds)
+    data = Observations(points, None, None, default_names(size), False, scaling)
+    spec = Specification(n_terms, Form.named("full"), size)
+    problem = Problem(data, spec, _SETTINGS.cluster_tol, _SETTINGS.cluster_max_iter)
+    run = run_em(problem, *RandomStarts(problem, rng).draw(1))
+    if not run.succeeded[0]:
+        return all_in_one
+    return np.hstack([chunk.membership[0] for chunk in evaluate_rows(data.rows, run.parameters)])
+
+
+def _shrunk_moments(points: Array, membership: Array, related: Array) -> tuple[Array, Array]:
+    """Mean and covariance, with correlations between unrelated groups shrunk by their noise."""
+    n_independent = _SETTINGS.independent_share * membership.sum()
+    used = membership > _SETTINGS.least_membership
+    points, shares = points[used], membership[used] / membership[used].sum()
+    mean = shares @ points
+    covariance = (points - mean).T * shares @ (points - mean)
+    sds = np.sqrt(covariance.diagonal()) + 1e-100
+    correlation = covariance / np.outer(sds, sds)
+    if not related.all():
+        # Pure noise would give a mean square of 1 / n.
+        noise_share = 1 / (n_independent * np.square(correlation[~related]).mean() + 1e-300)
+        correlation[~related] *= 1 - min(1.0, noise_share)
+    np.fill_diagonal(correlation, 1 + _RIDGE)
+    return mean, correlation * np.outer(sds, sds)
+
+
+def _terms_from_draws(target: Target, points: Array, rng: np.random.Generator) -> list[_Term]:
+    size, groups = target.size, target.blocks.coordinate_groups()
+    n_terms = np.clip(
+        len(points) // (_SETTINGS.draws_per_coordinate * size), 1, _SETTINGS.most_terms
+    )
+    memberships, related = _cluster(points, int(n_terms), rng), groups[:, None] == groups
+    counts = memberships.sum(axis=1)
+    enough_for_a_scatter = min(2 * size + 2, counts.max())
+    terms = [
+        _Term(count**_SETTINGS.share_exponent, *_shrunk_moments(points, membership, related))
+        for membership, count in zip(memberships, counts, strict=True)
+        if count >= enough_for_a_scatter
+    ]
+    total = sum(term.share for term in terms)
+    mean, covariance = _shrunk_moments(points, np.ones(len(points)), related)
+    wide = covariance * (1 + _SETTINGS.wide_inflation / size)
+    terms.append(_Term(_SETTINGS.wide_share * total, mean, wide))
+    return [term._replace(share=term.share / total) for term in terms]
+
+
+def _term_from_curvature(
+    target: Target, optimum: Parameters, points: Array, ess: float
+) -> _Term | None:
+    """With many rows the posterior is near normal, and the observed information gives its shape."""
+    size, n_scales, step = target.size, target.blocks.scale.size, _SETTINGS.curvature_step
+    has_rows = target.data.total_weight >= _SETTINGS.curvature_rows * size
+    lacks_draws = ess < _SETTINGS.curvature_until * size
+    if not (has_rows and lacks_draws and size <= _SETTINGS.curvature_most_coordinates):
+        return None
+    information, tangents = observed_information(target.data, optimum)
+    any_scales = np.ones((len(tangents), n_scales))
+    ahead, behind = (
+        target.unconstrain(Unknowns(optimum.with_vector(optimum.vector + move), any_scales))
+        for move in (step * tangents, -step * tangents)
+    )
+    if not np.isfinite(ahead + behind).all() or np.linalg.eigvalsh(information)[0] <= 0:
+        return None
+    slopes = (ahead - behind) / (2 * step)
+    mean, covariance = (ahead[0] + behind[0]) / 2, slopes.T @ np.linalg.solve(information, slopes)
+    # The likelihood says nothing of the scale, so that comes from the draws.
+    scales = target.blocks.scale.first_coordinate + np.arange(n_scales)
+    mean[scales], covariance[scales, scales] = points[:, scales].mean(0), points[:, scales].var(0)
+    share = min(_SETTINGS.curvature_worth * size / ess, _SETTINGS.curvature_most_share)
+    return _Term(share, mean, covariance + _RIDGE * np.diag(covariance.diagonal()))
+
+
+def fit_proposal(
+    target: Target,
+    points: Array,
+    rng: np.random.Generator,
+    optimum: Parameters | None = None,
+    ess: float = 1.0,
+) -> Proposal:
+    """From draws in one labelling's region and, while their ESS is low, from an EM optimum there."""
+    terms = _terms_from_draws(target, points, rng)
+    if optimum is not None and (term := _term_from_curvature(target, optimum, points, ess)):
+        terms.append(term)
+    dof = _SETTINGS.least_dof + target.size / _SETTINGS.coordinates_per_dof
+    return Proposal.of(dof, *map(np.array, zip(*terms, strict=True)))

@@ -1,0 +1,1 @@
+"""The user's prior, and the posterior that it makes with a table."""

@@ -1,0 +1,51 @@
+"""A table as a posterior takes it: row weights are counts of identical rows."""
+
+from typing import Any
+
+import numpy as np
+
+from ...em.core.arrays import Array
+from ...em.core.errors import InputError
+from ...em.core.validation import default_names, refuse_text
+from ...em.data.observations import Observations
+from ..core.settings import SETTINGS
+
+
+def prepare_table(X: Any, sample_weight: Any, resolution: Any) -> Observations:
+    """From an array or a frame that has come straight from the user."""
+    refuse_text(X)
+    values = np.asarray(X, dtype=float)
+    if values.ndim != 2:
+        raise InputError("The data must be a table. For one column, use X.reshape(-1, 1).")
+    names = list(map(str, X.columns)) if hasattr(X, "columns") else default_names(values.shape[1])
+    return Observations.prepare(values, sample_weight, names, resolution)
+
+
+def write_out(values: Array, counts: Array) -> Array:
+    """Each row as many times as it is counted."""
+    limit = SETTINGS.limits.written_out_rows
+    if counts.sum() > limit:
+        raise InputError(
+            f"This step writes each counted row out, and {counts.sum():.0f} rows are over its "
+            f"limit of {limit}. Use the default sampler on complete rows, or EM."
+        )
+    return np.repeat(values, counts.astype(int), axis=0)
+
+
+def as_counted_rows(data: Observations) -> Observations:
+    """Refuses fractions. Rows with gaps are written out, since each copy has its own missing cells."""
+    if data.row_weights is None:
+        return data
+    fractional = np.flatnonzero(data.row_weights != np.rint(data.row_weights))
+    if len(fractional):
+        bad = data.take(fractional).in_input_order()
+        assert bad.origins is not None
+        raise InputError(
+            f"The weight of row {bad.origins[0] + 1} is {bad.counts[0]:g}, but a posterior takes "
+            "weights as counts of rows. Give whole numbers, or use EM."
+        )
+    if not data.incomplete:
+        return data
+    copies = np.where(np.isnan(data.values).any(axis=1), data.row_weights, 1)
+    written = data.take(write_out(np.arange(data.n_held), copies))
+    return written.reweighted(write_out(data.row_weights / copies, copies))
