@@ -1,15 +1,9 @@
-"""Reading tables, comparing the two fits, choosing K, and reporting."""
+"""Reading tables, comparing the two fits, choosing K, and reporting.
 
-from ..em.exports import lazy_exports
+The public names are listed in `__init__.pyi`. Each loads on first use, so that `--help` never
+waits for NumPy.
+"""
 
-_MODULES = {
-    "compare": "comparing",
-    "select": "selection",
-    "load": "storage",
-    "read_table": "reading",
-    "agreement": "classes",
-    "Comparison": "result",
-    "Finding": "findings",
-}
-__all__ = list(_MODULES)
-__getattr__ = lazy_exports(__name__, _MODULES)
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

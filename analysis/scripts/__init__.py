@@ -1,0 +1,1 @@
+"""The studies, written on the public names alone."""

@@ -55,7 +55,7 @@ def _choose_centres(
 
 
 def kmeans_centres(columns: Array, row_weights: Array, uniforms: Array) -> Array:
-    """The rows [start, centre] chosen from columns[column, row] by uniforms[start, centre, trial]."""
+    """Rows [start, centre] of columns[column, row], chosen by uniforms[start, centre, trial]."""
     chosen = np.zeros(uniforms.shape[:2], np.int64)
     _choose_centres(columns, row_weights, uniforms, *np.zeros((3, len(row_weights))), chosen)
     return chosen

@@ -72,7 +72,7 @@ def _read_moments(
 def _discrepancy(
     components: Stack, counts: Vector, scatter: Stack, root: Matrix, inverse_root: Matrix
 ) -> float:
-    """sum_k n_k (log det S_k + trace(inverse(S_k) W_k)), which the covariances S should minimise."""
+    """sum_k n_k (log det S_k + trace(inverse(S_k) W_k)), which the covariances S minimise."""
     d, result = len(root), 0.0
     for k in range(len(counts)):
         if not cholesky(components[k], root, d):

@@ -207,7 +207,9 @@ def exp(typer: Any, value: Any) -> Any:
 def log(typer: Any, value: Any) -> Any:
     """log of positive, normal values.
 
-    With x = 2^n m and m within a factor of sqrt(2) of 1, log x = n log 2 + 2 atanh((m - 1) / (m + 1)).
+    With x = 2^n m and m within a factor of sqrt(2) of 1,
+
+        log x = n log 2 + 2 atanh((m - 1) / (m + 1))
     """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:

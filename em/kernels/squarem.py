@@ -1,6 +1,6 @@
 """One EM run, accelerated by SQUAREM (Varadhan and Roland 2008), as a state machine.
 
-From a point p0, two plain steps give p1 and p2. With s = p1 - p0 and b = p2 - 2 p1 + p0, the leap is
+From a point p0, two plain steps give p1 and p2. With s = p1 - p0 and b = p2 - 2 p1 + p0, leap to
 
     p0 + 2 a s + a^2 b,     a = |s| / |b|
 

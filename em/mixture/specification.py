@@ -19,8 +19,14 @@ class Specification:
     @classmethod
     def of(cls, n_components: int, covariance_type: str, n_columns: int) -> "Specification":
         """From the user's arguments, checked."""
-        form, limits = Form.named(covariance_type), SETTINGS.limits
-        n_components = check_count("n_components", n_components)
+        spec = cls(
+            check_count("n_components", n_components), Form.named(covariance_type), n_columns
+        )
+        spec.check_size()
+        return spec
+
+    def check_size(self) -> None:
+        n_components, n_columns, limits = self.n_components, self.n_columns, SETTINGS.limits
         if n_columns > limits.columns:
             raise InputError(
                 f"There are {n_columns} columns, and the limit is {limits.columns}. "
@@ -32,7 +38,6 @@ class Specification:
                 f"{n_components} components are too many: with {n_columns} columns the limit is "
                 f"{most}. Ask for fewer."
             )
-        return cls(n_components, form, n_columns)
 
     def for_posterior(self) -> "Specification":
         """The same model under the name that the posterior knows. Refused if it knows none."""

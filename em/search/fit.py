@@ -30,7 +30,7 @@ class OptimaSummary(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """All that `EMMixture` shows, and that a saved result holds of it. The best optimum is first."""
+    """All that `EMMixture` shows, and that a saved result holds. The best optimum is first."""
 
     spec: Specification
     scaling: Scaling

@@ -1,7 +1,7 @@
 """The observed information, in coordinates that respect any of the 14 covariance forms.
 
-Near the fit, covariance k is D R diag(exp(v)) R' D', with D its fitted axes and R the small rotation
-I + A + A A / 2 for a skew matrix A. Every form is then a linear constraint on v and A. The
+Near the fit, covariance k is D R diag(exp(v)) R' D', with D its fitted axes and R the small
+rotation I + A + A A / 2 for a skew matrix A. Every form is then a linear constraint on v and A. The
 information is the central difference of the exact score.
 """
 

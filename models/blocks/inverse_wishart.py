@@ -2,9 +2,11 @@
 
     log density(S) = -(dof + p + 1) log det(S) / 2 - trace(scale inverse(S)) / 2 + a constant
 
-S is p x p, and is the *piece* of a covariance whose first column is `first`. Its coordinates are the
-lower Cholesky factor C of its excess over the floor, S = diag(floor^2) + C C', with the diagonal of C
-as logs. Their log Jacobian is  sum_i (p - i + 1) log C_ii + p log 2,  counting i from 0.
+S is p x p, and is the *piece* of a covariance whose first column is `first`. Its coordinates are
+the lower Cholesky factor C of its excess over the floor, S = diag(floor^2) + C C', with the
+diagonal of C as logs. Counting i from 0, their log Jacobian is
+
+    sum_i (p - i + 1) log C_ii + p log 2
 """
 
 import math

@@ -162,8 +162,8 @@ def log_prior_without_scale(
 ) -> None:
     """For each mixture, up to a constant: the prior with any learned scale integrated out.
 
-    That is p(mixture, scale) / p(scale | mixture) at any scale. At the scale's conditional mean, the
-    density of its log is the same for every mixture.
+    That is p(mixture, scale) / p(scale | mixture) at any scale. At the scale's conditional mean,
+    the density of its log is the same for every mixture.
     """
     shape = blocks.scale.shape + blocks.scale.determinant_power
     for s in range(len(parameters)):

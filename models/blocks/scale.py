@@ -2,10 +2,10 @@
 
     prior        scale_jj ~ Gamma(shape, rate_j), for each free column j
     coordinates  log scale_jj
-    Gibbs step   Gamma(shape + h, rate_j + sum_k precision_k[j, j] / 2), over the covariances' owners
+    Gibbs step   Gamma(shape + h, rate_j + sum_k precision_k[j, j] / 2), with k over the owners
 
-The inverse Wisharts' normalising constants give the factor det(scale)^h, where h = n_owners dof / 2.
-It is counted here, with the other terms in the scale alone.
+The inverse Wisharts' normalising constants give the factor det(scale)^h, where h is half the
+degrees of freedom of all the covariances' owners. That factor is counted here.
 """
 
 import math

@@ -66,7 +66,7 @@ class BayesianMixture(Mixture):
     means_ : ndarray of shape (K, n_columns)
     covariances_ : ndarray of shape (K, n_columns, n_columns)
     idata_ : xarray.DataTree
-        For ArviZ. `posterior` is relabelled; `raw_posterior` has the labels that the chains produced.
+        For ArviZ. `posterior` is relabelled; `raw_posterior` has the chains' own labels.
     model_ : pymc.Model
         Built when it is first asked for.
     prior_ : Prior

@@ -91,7 +91,7 @@ def relabel(
     dim : str or list of str, default "component"
         The dimension that runs over components, or all such dimensions.
     method : str, default "auto"
-        One of `METHODS`. "auto" is "stephens" if rows can be classified, and otherwise "parameters".
+        One of `METHODS`. "auto" is "stephens" if rows can be classified, and else "parameters".
     data : array or data frame of shape (n_rows, n_columns), optional
         The fitted rows, for methods that classify them.
     allocations : str or list of str, optional

@@ -38,7 +38,7 @@ SINGULAR = -1
 
 
 class Plan(NamedTuple):
-    """A draw is kept after `cycles` cycles, each of `sweeps` Gibbs sweeps and then `jumps` jumps."""
+    """A draw is kept after `cycles` cycles of `sweeps` Gibbs sweeps and then `jumps` jumps."""
 
     sweeps: int = 1
     jumps: int = 0
@@ -77,7 +77,7 @@ class MoveScratch(NamedTuple):
 def _log_posterior(
     rows: Rows, blocks: Blocks, state: State, work: Workspace, point: Vector
 ) -> float:
-    """Prior times likelihood, less the prior's constant. `state` holds the same values as `point`."""
+    """Prior times likelihood, less the prior's constant. `state` must match `point`."""
     no_moments = state.factors[:0]
     log_likelihood = run_pass(rows, 0, rows.length, state.factors, blocks.layout, work, no_moments)
     return log_likelihood + log_prior(blocks, point, state)
@@ -110,8 +110,8 @@ def run_chain(
 ) -> int:
     """Fill the `kept` arrays with draws.
 
-    `point` and `labels`, the chain's own label for each component, are updated in place. Returns the
-    number of jumps accepted, or SINGULAR if a covariance became too near singular to compute with.
+    `point` and `labels`, the chain's own label for each component, are updated in place. Returns
+    the number of jumps accepted, or SINGULAR if a covariance could not be factorised.
     """
     rows, blocks, state, work = density.rows, density.blocks, density.state, density.work
     layout, gibbs, jump = blocks.layout, scratch.gibbs, scratch.jump

@@ -148,7 +148,7 @@ def _distance(
 def _move_row(clusters: Clusters, k: int, change: float) -> None:
     """Add the row last measured to a cluster (+1) or take it out (-1).
 
-    A changes by a multiple of (x - m)(x - m)', so Sherman and Morrison's formula updates its inverse.
+    A changes by a multiple of (x - m)(x - m)', so its inverse follows by Sherman and Morrison.
     """
     d, offset, solved = clusters.values.shape[1], clusters.offsets[k], clusters.solved[k]
     distance = 0.0

@@ -117,7 +117,7 @@ def fit_proposal(
     optimum: Parameters | None = None,
     ess: float = 1.0,
 ) -> Proposal:
-    """From draws in one labelling's region and, while their ESS is low, from an EM optimum there."""
+    """From draws in one region and, while their ESS is low, from an EM optimum there too."""
     terms = _terms_from_draws(target, points, rng)
     if optimum is not None and (term := _term_from_curvature(target, optimum, points, ess)):
         terms.append(term)

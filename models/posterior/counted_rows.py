@@ -33,7 +33,7 @@ def write_out(values: Array, counts: Array) -> Array:
 
 
 def as_counted_rows(data: Observations) -> Observations:
-    """Refuses fractions. Rows with gaps are written out, since each copy has its own missing cells."""
+    """Refuses fractions. Rows with gaps are written out, as each copy has its own gaps to fill."""
     if data.row_weights is None:
         return data
     fractional = np.flatnonzero(data.row_weights != np.rint(data.row_weights))

@@ -1,4 +1,4 @@
-"""The mixture as a PyMC model: each block's PyMC form, and a likelihood with the labels summed out."""
+"""The PyMC model: each block's PyMC form, and a likelihood with the labels summed out."""
 
 import math
 from collections.abc import Callable

@@ -1,0 +1,63 @@
+"""Gathering fits and checks into a Comparison."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from ...em.search.fit import Fit
+from ...em.search.optima import Optima
+from ...models.estimators.posterior import Posterior
+from ..checks.check import Check
+from ..checks.known_classes import check_known_classes
+from ..checks.landscape import optima_table
+from ..checks.memberships import row_table
+from ..checks.parameters import em_estimates
+from ..core.finding import em_cautions
+from ..core.options import Options
+from ..input.dataset import Dataset
+from ..selection.choice import Selection
+from .comparison import Comparison
+
+_LIBRARIES = ("mixlens", "numpy", "scipy", "numba", "scikit-learn", "pymc", "arviz", "nutpie")
+
+
+def assemble(
+    dataset: Dataset,
+    options: Options,
+    fit: Fit,
+    posterior: Posterior | None,
+    checks: Sequence[Check],
+) -> Comparison:
+    """With every check's tables, facts and notes, but no findings yet."""
+    result = Comparison(dataset, options, fit, posterior, facts=dataset.facts())
+    result.facts["seed"] = options.seed
+    result.facts["versions"] = {name: version(name) for name in _LIBRARIES}
+    result.notes += dataset.notes
+    for check in checks:
+        result.tables |= check.tables()
+        result.facts |= check.facts()
+        result.notes += check.notes
+    return result
+
+
+def add_selection(result: Comparison, selection: Selection, position: int) -> None:
+    """Its finding goes at this position among the others."""
+    result.tables |= selection.tables()
+    result.notes += selection.notes
+    result.findings.insert(position, selection.finding(result.fit.spec))
+
+
+def em_alone(dataset: Dataset, options: Options, optima: Optima) -> Comparison:
+    """An EM fit as a result that can be saved, reported and predicted from."""
+    fit, threads = Fit.of(optima), options.context().threads
+    tables = {
+        "optima": optima_table(fit, dataset),
+        "rows": row_table(dataset, fit.predictor.with_threads(threads), None),
+    }
+    checks: list[Check] = [em_estimates(optima, threads)]
+    findings = em_cautions(optima.cautions())
+    if known_classes := check_known_classes(dataset, tables["rows"], tables["optima"]):
+        checks.append(known_classes)
+        findings.append(known_classes.finding())
+    result = assemble(dataset, options, fit, None, checks)
+    result.tables, result.findings = tables | result.tables, findings
+    return result

@@ -1,0 +1,73 @@
+"""`select`: how many components, and of what form?"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ...em.core.context import Context
+from ..input.dataset import make_dataset
+from ..selection.choice import Selection, choose_model
+
+
+def select(
+    X: Any,
+    n_components: int | Iterable[int] | None = None,
+    *,
+    covariance_types: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    sample_weight: Any = None,
+    resolution: Any = "auto",
+    n_init: int | str = "auto",
+    bayes: bool | str = "auto",
+    ratio_tests: int = 0,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Selection:
+    """Choose the number of components and the covariance form: the lowest BIC among proper fits.
+
+    Parameters
+    ----------
+    X : array, or pandas or polars frame, of shape (n_rows, n_columns)
+        Of a frame, every column that looks like a measurement is used. NaN marks a missing cell.
+    n_components : int or iterable of int, optional
+        The largest K to try, or each K. By default 1 to 9, widened while the best is near the edge.
+    covariance_types : list of str, optional
+        The forms to try. By default all 14.
+    columns : list of str, optional
+        The columns to fit.
+    sample_weight : str or array of shape (n_rows,), optional
+        How many times each row counts, or the name of that column.
+    resolution : "auto", float or array of shape (n_columns,), default "auto"
+        The step to which values were recorded; 0 means exact.
+    n_init : "auto" or int, default "auto"
+        The starts for each model, as in `EMMixture`.
+    bayes : bool or "auto", default "auto"
+        Whether to add the evidence, the posterior of K and PSIS-LOO. "auto" does if it is quick.
+    ratio_tests : int, default 0
+        The number of resamples for bootstrap likelihood-ratio tests; 0 for no tests.
+    n_jobs : int, optional
+        Threads; by default every core. Results do not depend on it.
+    random_state : int or numpy.random.Generator, default 0
+        The same seed gives the same result.
+
+    Returns
+    -------
+    selection : Selection
+        It has `table`, `n_components`, `covariance_type`, `bayes`, `tests` and `votes()`, and
+        unpacks as `table, n_components`.
+
+    References
+    ----------
+    .. [1] Fraley and Raftery (2002). Model-based clustering, discriminant analysis, and density
+       estimation. Journal of the American Statistical Association 97, 611-631.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from mixlens.analysis import select
+    >>> chosen = select(load_iris().data, 3, covariance_types=["full"], bayes=False)
+    >>> chosen.n_components, chosen.votes()
+    (2, {'BIC': 2, 'ICL': 2})
+    """
+    data = make_dataset(X, columns, None, sample_weight).prepared(resolution)
+    context = Context.of(random_state, n_jobs)
+    return choose_model(data, context, n_components, covariance_types, n_init, bayes, ratio_tests)

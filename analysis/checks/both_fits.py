@@ -1,0 +1,41 @@
+"""One model fitted both ways, with the components in one order. Every check starts from this."""
+
+from dataclasses import dataclass
+
+from ...em.core.context import Context
+from ...em.data.observations import Observations
+from ...em.mixture.specification import Specification
+from ...em.search.fit import Fit
+from ...em.search.maximum import find_optima
+from ...em.search.optima import Optima
+from ...em.search.problem import Problem
+from ...models.estimators.posterior import Posterior, Sampling, sample_posterior
+from ...models.posterior.target import Target
+from ..core.options import Options
+from .basins import Basins, explore_basins
+
+
+@dataclass(frozen=True)
+class BothFits:
+    optima: Optima  # EM's, in standardised units and with their problem
+    fit: Fit  # the same, as the user sees them
+    posterior: Posterior
+    basins: Basins
+
+
+def fit_both_ways(
+    data: Observations, spec: Specification, options: Options, sampling: Sampling, context: Context
+) -> BothFits:
+    # Every refusal comes before any long work.
+    problem = Problem.checked(data, spec)
+    target = Target.of(data, spec, options.prior)
+    sampling.check(target)
+
+    context.report("fitting by EM")
+    optima = find_optima(problem, context)
+    posterior = sample_posterior(
+        target, sampling, options.context(context.progress), optima.parameters
+    )
+    context.report("following draws uphill")
+    optima, basins = explore_basins(optima, posterior.draws, context.threads)
+    return BothFits(optima, Fit.of(optima), posterior.matched_to(optima.best), basins)

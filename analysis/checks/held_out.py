@@ -1,0 +1,97 @@
+"""Both fits scored on the same held-out rows, by cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...em.core.arrays import Array
+from ...em.core.context import Context
+from ...em.core.errors import InputError
+from ...em.data.observations import Observations
+from ...em.search.maximum import find_optima, usual_budget
+from ...em.search.problem import Problem
+from ...models.estimators.posterior import Sampling, sample_posterior
+from ...models.mcmc.costs import sweep_cost
+from ...models.posterior.target import Target
+from ..core.finding import Finding
+from ..core.row_sample import RowSample
+from ..core.settings import SETTINGS
+from .check import Check
+
+_SETTINGS = SETTINGS.held_out
+
+
+@dataclass(frozen=True)
+class HeldOut(Check):
+    """The log density of each held-out row under each fit. Both are empty if it was skipped."""
+
+    em: Array
+    posterior: Array
+
+    @property
+    def difference(self) -> float:
+        return float((self.posterior - self.em).mean())
+
+    @property
+    def standard_error(self) -> float:
+        return float((self.posterior - self.em).std(ddof=1) / np.sqrt(len(self.em)))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        if not len(self.em):
+            return {}
+        line = {
+            "held_out_rows": len(self.em),
+            "em": self.em.mean(),
+            "posterior": self.posterior.mean(),
+            "difference": self.difference,
+            "se": self.standard_error,
+        }
+        return {"held_out": pd.DataFrame([line])}
+
+    def finding(self) -> Finding | None:
+        if not len(self.em):
+            return None
+        lead, error, settings = abs(self.difference), self.standard_error, SETTINGS.findings
+        if not lead > max(settings.prediction_errors * error, settings.prediction_gap):
+            return None
+        return Finding(
+            f"{'The posterior' if self.difference > 0 else 'EM'} predicts held-out rows better, "
+            f"by {lead:.3f} (standard error {error:.3f}) in log density a row.",
+            "prediction",
+            "held_out",
+        )
+
+
+def _score_fold(whole: Target, train: Array, test: Array, context: Context) -> Array:
+    """EM's log densities and the posterior's, with both fitted afresh."""
+    data = Observations.prepare(train, None, whole.data.names, whole.data.scaling.resolution)
+    target = Target.of(data, whole.spec, whole.prior)
+    problem = Problem(target.data, target.spec, _SETTINGS.tol, _SETTINGS.max_iter)
+    budget = _SETTINGS.share_of_usual_budget * usual_budget(problem)
+    optima = find_optima(problem, context.with_budget(budget)).parameters
+    one_run = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=0.0)
+    draws = sample_posterior(target, one_run, context.quiet(), optima[: _SETTINGS.optima]).draws
+    predictors = (
+        target.predictor(stack, context.threads) for stack in (optima[:1], draws.mixtures)
+    )
+    return np.array([predictor.log_density(test) for predictor in predictors])
+
+
+def check_held_out(target: Target, context: Context) -> HeldOut:
+    sample = RowSample.of(target, _SETTINGS.most_rows, context.rng)
+    rows = context.rng.permutation(sample.values)
+    folds, n_folds = np.arange(len(rows)) % _SETTINGS.folds, min(_SETTINGS.folds, len(rows))
+    sweep = sweep_cost(target) * len(rows) / target.data.total_weight
+    if sweep > _SETTINGS.dear_sweep and len(rows) > _SETTINGS.many_rows:
+        n_folds = 1
+    try:
+        scores = [
+            _score_fold(target, rows[folds != fold], rows[folds == fold], context)
+            for fold in range(n_folds)
+        ]
+    except InputError as error:
+        note = f"Held-out prediction was skipped. In one fold: {error}"
+        return HeldOut(np.zeros(0), np.zeros(0), notes=[note])
+    em, posterior = np.hstack(scores)
+    return HeldOut(em, posterior, notes=sample.notes("Held-out prediction"))

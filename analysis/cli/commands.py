@@ -1,0 +1,283 @@
+"""What each command does. `given` holds the command's arguments, as `app` names them.
+
+Each command imports the slow libraries that it needs, so that the others need not wait for them.
+"""
+
+import csv
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ...em.core.context import Progress
+from ...em.core.errors import InputError
+from ...em.core.wording import counted
+from ...em.data.observations import Observations
+from ...em.mixture.specification import Specification
+from ...em.search.fit import Fit
+from ...em.search.maximum import find_optima
+from ...em.search.optima import Optima
+from ...em.search.problem import Problem
+from ..core.facts import Facts
+from ..core.files import Folder
+from ..core.finding import em_cautions
+from ..core.options import Options
+from ..core.text import aligned, joined, paragraphs
+from ..input.dataset import Dataset, make_dataset
+from ..input.parquet_folder import ParquetFolder, require_dask
+from ..input.reading import read_table
+from ..results.as_text import as_text, describe_data
+from ..results.summary import as_records, summarise_fit
+from ..storage.output_folder import FIGURE_FILES, RESULT_FILES, page_files, write_csv
+from .terminal import progress_bar, show
+
+if TYPE_CHECKING:
+    from ..api.comparison import Comparison
+
+os.environ["MPLBACKEND"] = "agg"
+logging.getLogger("matplotlib").setLevel(logging.ERROR)
+
+
+def _listed(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in next(csv.reader([text]), [])]
+
+
+def _resolution(text: str) -> Any:
+    try:
+        steps = [float(step) for step in text.split(",")]
+    except ValueError:
+        return text  # "auto", or a mistake that the fit will name
+    return steps[0] if len(steps) == 1 else steps
+
+
+def _options(given: Any) -> Options:
+    return Options(_resolution(given.resolution), n_jobs=given.jobs, random_state=given.seed)
+
+
+def _table(given: Any) -> pd.DataFrame:
+    names = ("sep", "decimal", "encoding", "sheet", "header")
+    return read_table(given.file, **{name: getattr(given, name) for name in names})
+
+
+def _dataset(given: Any, table: pd.DataFrame) -> Dataset:
+    is_one_name = given.columns in table.columns  # even if it has a comma in it
+    columns = [given.columns] if is_one_name else _listed(given.columns)
+    return make_dataset(table, columns, given.truth, given.weights)
+
+
+def _checked_folder(folder: Path | None, files: list[str] = RESULT_FILES) -> Any:
+    """Output is refused now, before the work begins, if it could not be written."""
+    if folder is not None:
+        Folder(folder).check(files)
+    return folder
+
+
+def _default_folder(source: str) -> Path:
+    return Path("mixlens-input" if source == "-" else f"mixlens-{Path(source).stem}")
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    require_dask()
+    from distributed import Client
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}). Check it.") from None
+    with client, parallel_config(backend="dask"):
+        yield
+
+
+def _write(result: "Comparison", source: str, folder: Path | None, progress: Progress) -> None:
+    result.facts["source"] = None if source == "-" else Path(source).name
+    if folder:
+        progress("drawing the report", 0)
+        result.write(folder)
+
+
+def _show_fit(summary: dict[str, Any], given: Any, folder: Path | None) -> None:
+    show(summary, as_text(summary), given.as_json, folder and folder / "report.html")
+
+
+def iris(given: Any) -> None:
+    from ..scripts.peanut import study
+
+    folder = _checked_folder(given.out or _default_folder("iris"))
+    with progress_bar() as progress:
+        result = study(given.seed, given.nuts, progress)
+        _write(result, "iris petals", folder, progress)
+    _show_fit(result.summary(), given, folder)
+
+
+def compare(given: Any) -> None:
+    folder = _checked_folder(given.out or _default_folder(given.file))
+    with progress_bar() as progress:
+        dataset = _dataset(given, _table(given))
+        from ...models.estimators.posterior import Sampling
+        from ..api.comparing import compare_dataset
+
+        sampling = Sampling(given.sampler, given.draws, given.chains, given.budget)
+        size = given.k or "auto"
+        result = compare_dataset(dataset, size, given.form, _options(given), sampling, progress)
+        _write(result, given.file, folder, progress)
+    _show_fit(result.summary(), given, folder)
+
+
+def _fit_by_em(data: Observations, n_components: int, form: str, options: Options) -> Optima:
+    problem = Problem.checked(data, Specification.of(n_components, form, data.n_columns))
+    return find_optima(problem, options.context())
+
+
+def _read_for_em(given: Any, options: Options) -> tuple[Dataset, Observations, Facts]:
+    """Of a folder that stays in Dask, the dataset is a sample; the rest cover every row."""
+    if not (Path(given.file).is_dir() or given.scheduler):
+        dataset = _dataset(given, _table(given))
+        return dataset, dataset.prepared(options.resolution), dataset.facts()
+    source = ParquetFolder.open(given.file, given.seed)
+    dataset = _dataset(given, source.sample)
+    spec, rng = Specification.of(given.k, given.form, len(dataset.names)), options.context().rng
+    data = source.prepared(spec, dataset.names, given.weights, options.resolution, rng)
+    if given.out or dataset.truth is not None:
+        dataset.notes += source.notes()
+    return dataset, data, dataset.facts() | source.facts(data)
+
+
+def em(given: Any) -> None:
+    folder, options = _checked_folder(given.out), _options(given)
+    with progress_bar() as progress, _cluster(given.scheduler):
+        dataset, data, facts = _read_for_em(given, options)
+        progress("fitting by EM", 0)
+        optima = _fit_by_em(data, given.k, given.form, options)
+        if folder or dataset.truth is not None:
+            from ..api.assembly import em_alone
+
+            result = em_alone(dataset, options, optima)
+            result.facts |= facts
+            _write(result, given.file, folder, progress)
+            summary = result.summary()
+        else:  # nothing needs the rows' memberships, or standard errors
+            facts["seed"] = options.seed
+            cautions = em_cautions(optima.cautions())
+            summary = summarise_fit(Fit.of(optima), facts, cautions, dataset.notes)
+    _show_fit(summary, given, folder)
+
+
+def select(given: Any) -> None:
+    folder, options = _checked_folder(given.out), _options(given)
+    with progress_bar() as progress, _cluster(given.scheduler):
+        dataset = _dataset(given, _table(given))
+        from ..api.assembly import add_selection, em_alone
+        from ..selection.choice import choose_model
+
+        data = dataset.prepared(options.resolution)
+        chosen = choose_model(
+            data,
+            options.context(progress),
+            given.max_k,
+            _listed(given.forms),
+            bayes="auto" if given.bayes is None else given.bayes,
+            ratio_tests=given.ratio_tests,
+        )
+        optima = _fit_by_em(data, chosen.n_components, chosen.covariance_type, options)
+        result = em_alone(dataset, options, optima)
+        add_selection(result, chosen, position=0)
+        _write(result, given.file, folder, progress)
+    from ..report.tables import table
+
+    summary = result.summary()
+    blocks = [paragraphs(summary["findings"], "* "), paragraphs(describe_data(summary))]
+    for name, frame in chosen.tables().items():
+        summary[name] = frame.to_dict("records")
+        if shown := table(result, name):
+            blocks.append(aligned([shown.headings, *shown.rows]))
+    summary["votes"] = chosen.votes()
+    text = joined([*blocks, paragraphs(result.notes)])
+    show(summary, text, given.as_json, folder and folder / "report.html")
+
+
+def predict(given: Any) -> None:
+    from ..api.comparison import load
+
+    folder, result = _checked_folder(given.out, ["predictions.csv"]), load(given.result)
+    rows, names = result.predict(_table(given)), result.dataset.names
+    cautions = [finding for finding in result.findings if finding.kind == "not_converged"]
+    for caution in cautions:
+        print(f"Warning: {caution}", file=sys.stderr)
+    summary = {
+        "n_rows": len(rows),
+        "columns": names,
+        "n_components": result.n_components,
+        "findings": cautions,
+    }
+    text = f"Classified {counted(len(rows), 'row')} on {', '.join(names)}."
+    if folder:
+        Folder(folder).write({"predictions.csv": partial(write_csv, rows)})
+        show(summary, text, given.as_json, folder / "predictions.csv")
+    elif given.as_json:
+        show({**summary, "rows": as_records(rows)}, text, as_json=True)
+    else:
+        write_csv(rows, sys.stdout.buffer)
+
+
+def _refuse_other_result(folder: Path, source: Path | None = None) -> None:
+    held = folder / "result.nc"
+    if held.exists() and not (source and source.resolve() in (folder.resolve(), held.resolve())):
+        raise InputError(f"{folder} holds another result and its report. Choose another --out.")
+
+
+def report(given: Any) -> None:
+    from ..api.comparison import load
+    from ..report.outline import page_for
+
+    result = load(given.result)
+    folder = given.out or (given.result if given.result.is_dir() else given.result.parent)
+    _refuse_other_result(folder, given.result)
+    _checked_folder(folder, ["report.html", *FIGURE_FILES])
+    Folder(folder).write(page_files(page_for(result)), outdated=FIGURE_FILES)
+    _show_fit(result.summary(), given, folder)
+
+
+def relabel(given: Any) -> None:
+    from ..report.relabelling import relabel_and_report
+    from ..storage.netcdf import open_tree
+
+    folder = given.out or _default_folder(str(given.trace))
+    _checked_folder(folder, ["relabelled.nc", "report.html", *FIGURE_FILES])
+    if (folder / "relabelled.nc").resolve() == given.trace.resolve():
+        raise InputError("The output would replace the input. Choose another folder with --out.")
+    _refuse_other_result(folder)
+    tree, found, page = relabel_and_report(
+        open_tree(given.trace),
+        given.trace.name,
+        _listed(given.dim),
+        given.method,
+        read_table(given.data).select_dtypes("number") if given.data else None,
+        allocations=_listed(given.allocations),
+        memberships=given.memberships,
+        order_by=given.order_by,
+    )
+    write_trace = partial(tree.to_netcdf, engine="h5netcdf")
+    Folder(folder).write({**page_files(page), "relabelled.nc": write_trace}, outdated=FIGURE_FILES)
+    summary = {
+        **asdict(found),
+        "ambiguity": found.ambiguity.mean(),
+        "verdict": found.verdict,
+        "n_components": len(found.chain_permutations[0]),
+        "method": tree["relabelling"].attrs["method"],
+        "findings": [str(found)],
+        "notes": page.about,
+    }
+    text = "\n\n".join(paragraphs([str(found), *page.about]))
+    show(summary, text, given.as_json, folder / "relabelled.nc")

@@ -1,0 +1,218 @@
+"""Every constant that can change what a report says, with its reason, in the one value `SETTINGS`.
+
+Budgets are in nominal seconds. Constants that only shape a figure stay beside their code.
+"""
+
+from typing import NamedTuple
+
+
+class Reading(NamedTuple):
+    """Finding the table in a file."""
+
+    # The start of a file shows its dialect, its header and each column's kind.
+    dialect_lines: int = 300
+    dialect_characters: int = 120_000
+    header_rows: int = 200
+    kind_rows: int = 1000
+    # A separator gives this share of the lines one width. Titles and notes make up the rest.
+    steady_share: float = 0.8
+    # A first row of whole numbers may be names if this many rows follow it, and they lie far from
+    # it or this share of them have fractions.
+    rows_to_judge_names: int = 5
+    fractional_share: float = 0.97
+    # With Dask, columns are chosen and rows are shown from a sample of this many.
+    sampled_rows: int = 20_000
+
+
+class Columns(NamedTuple):
+    """Telling measurements from IDs and codes."""
+
+    # Whole numbers are an index if this many run on without a gap, in any order, ...
+    least_running: int = 5
+    # ... or if this many rise from row to row, within a range of so many times their count.
+    least_rising: int = 20
+    rising_range: float = 1.5
+    # They are a code if they take this few values, each in this many rows on average, ...
+    most_codes: int = 3
+    rows_per_code: int = 5
+    # ... or this few under a name such as "label".
+    most_named_codes: int = 20
+    most_classes: int = 1000
+    # New rows that all lie this many ranges beyond the fitted ones are probably in other units.
+    other_units_gap: float = 0.25
+
+
+class Grid(NamedTuple):
+    """The table of BIC over K and the forms."""
+
+    # mclust's range. It is widened while the best K is within one of its edge.
+    first_range: int = 9
+    widest_range: int = 30
+    # BIC is wanted to a small fraction of a unit, far coarser than a final fit.
+    tolerance: float = 2e-3
+    loosest_tol: float = 1e-6
+    max_iter: int = 1000
+    # The forms at each K share this many usual search budgets.
+    budgets_per_k: float = 3.5
+    # Up to this many cells, this close to the best BIC, then get a whole budget each.
+    most_shortlisted: int = 8
+    shortlist_gap: float = 10.0
+
+
+class SecondOpinions(NamedTuple):
+    """The evidence, PSIS-LOO and the likelihood-ratio test."""
+
+    budget: float = 4.0  # for each K
+    insisted_budget: float = 40.0
+    # Unless asked for, they are skipped if runs of this many sweeps would cost more than this.
+    typical_sweeps: int = 6000
+    affordable: float = 16.0
+    # K runs this far past BIC's choice, and further while the evidence still rises.
+    beyond_bic: int = 2
+    most_beyond_bic: int = 6
+    loo_rows: int = 1000
+    loo_draws: int = 2000
+    high_pareto_k: float = 0.7  # above this, a row's estimate is unreliable
+    # LOO barely punishes a surplus component, so it votes for the least K this close to its best.
+    loo_standard_errors: float = 2.0
+    # The test needs 19 resamples to reach its level. Real and simulated data get the same starts.
+    test_level: float = 0.05
+    least_resamples: int = 19
+    test_starts: int = 12
+
+
+class Basins(NamedTuple):
+    """Running EM from posterior draws."""
+
+    budget: float = 3.0
+    tol: float = 1e-9
+    max_iter: int = 1000
+    least_typical_steps: int = 30
+    # The most draws give each mass to about one point; the least, to about ten.
+    least_draws: int = 24
+    most_draws: int = 2000
+    most_draws_for_other_prior: int = 600
+    # These runs stop sooner than the search's, so they may end this much further from an optimum.
+    same_optimum: float = 1.5
+    # A basin is described by its own draws if it has this many.
+    least_own_draws: int = 30
+    most_described: int = 6
+    # This many of the best optima, and of the heaviest, have their classifications compared.
+    classified_optima: int = 12
+
+
+class Parameters(NamedTuple):
+    """Standard errors."""
+
+    level: float = 0.95
+    budget: float = 10.0  # for each kind
+    python_per_gradient: float = 2e-4
+    least_typical_steps: int = 15
+    resamples: int = 200  # which give a standard error to 5%
+    least_resamples: int = 40
+
+
+class Memberships(NamedTuple):
+    # EM is overconfident about a row where it is this sure, and the posterior this doubtful.
+    sure: float = 0.95
+    doubtful: float = 0.80
+    # With many rows the posterior is narrow, so the draws are thinned to fit this many cells.
+    cells: int = 30_000_000
+    most_thinning: int = 10
+    noted_below: int = 500  # draws
+
+
+class Shapes(NamedTuple):
+    """Posterior predictive checks."""
+
+    # More rows would flag departures that are too small to matter. Other checks use them too.
+    rows: int = 2000
+    draws: int = 100
+    replicates: int = 200
+    least_rows: int = 12  # for a component's shape to be near normal
+    false_alarm: float = 0.005  # over all the checks together
+
+
+class Priors(NamedTuple):
+    """Other reasonable priors."""
+
+    extra_concentration: float = 6.0
+    extra_dof: int = 6
+    # Draws are reweighted if that keeps this share of their effective number.
+    least_effective_share: float = 0.3
+    # Otherwise the prior gets a short run of its own, unless this many sweeps would cost too much.
+    budget: float = 3.0
+    chains: int = 4
+    draws: int = 500
+    typical_sweeps: int = 6000
+    affordable: float = 6.0
+    membership_draws: int = 400
+
+
+class HeldOut(NamedTuple):
+    """Cross-validation. Each fold's fits are rough, since a mean log density needs no more."""
+
+    folds: int = 5
+    most_rows: int = 20_000
+    tol: float = 1e-8
+    max_iter: int = 500
+    share_of_usual_budget: float = 0.2
+    optima: int = 4
+    chains: int = 2
+    draws: int = 200
+    # One fold is enough if there are this many rows and a sweep over them is this dear.
+    many_rows: int = 2000
+    dear_sweep: float = 3e-4
+
+
+class Labels(NamedTuple):
+    """Label switching, in the chains and in EM."""
+
+    rows: int = 400  # on which the relabelling methods are compared
+    restart_tol: float = 1e-6
+    restart_max_iter: int = 200
+    restarts: int = 40
+    dear_restarts: int = 8
+    dear_pass: float = 1e-3
+
+
+class Findings(NamedTuple):
+    """When a sentence is said. docs/findings.md has the rates that these give."""
+
+    # Rivals matter if they hold this much of the posterior, and each moves this share of the rows.
+    rival_mass: float = 0.10
+    rival_reassigned: float = 0.02
+    large_gap: float = 1.0  # posterior sds
+    # Ratios of posterior sd to standard error: one that needs explaining, and one worth a mention.
+    wide_ratio: float = 1.3
+    mentioned_ratio: float = 1.1
+    certainty_gap: float = 0.02  # between the two fits' mean memberships
+    rows_per_parameter: int = 6
+    # The prior matters if it moves EM's optimum's mass this far, or an estimate and this many rows.
+    prior_mass_range: float = 0.30
+    prior_reassigned: float = 0.01
+    # One fit predicts better if it leads by this many standard errors, and this much a row.
+    prediction_errors: float = 3.0
+    prediction_gap: float = 0.05
+    # A lower optimum is mentioned if it matches this much more of the known classes.
+    better_recovery: float = 0.02
+    # One component fewer is searched for with this share of the usual budget.
+    one_fewer_budget: float = 0.25
+
+
+class Settings(NamedTuple):
+    reading: Reading = Reading()
+    columns: Columns = Columns()
+    grid: Grid = Grid()
+    second_opinions: SecondOpinions = SecondOpinions()
+    basins: Basins = Basins()
+    parameters: Parameters = Parameters()
+    memberships: Memberships = Memberships()
+    shapes: Shapes = Shapes()
+    priors: Priors = Priors()
+    held_out: HeldOut = HeldOut()
+    labels: Labels = Labels()
+    findings: Findings = Findings()
+
+
+SETTINGS = Settings()

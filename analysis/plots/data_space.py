@@ -1,0 +1,171 @@
+"""Figures in the space of the data: the fits, the rival optima, and EM's path."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from ...em.core.arrays import Array
+from ...em.data.subsample import fixed_sample
+from ...em.mixture.parameters import Components
+from ..results.result import Result
+from .style import GREY, INK, colours, key, literal, outlines, panels
+
+MOST_POINTS = 3000
+
+
+def shown_rows(result: Result, most: int = MOST_POINTS) -> Array:
+    used = np.flatnonzero(result.dataset.used)
+    return used[fixed_sample(len(used), most)]
+
+
+def telling_columns(result: Result, most: int) -> list[int]:
+    """The columns in which the components differ most, in their original order."""
+    weights, means, covariances = result.fit.best
+    between = weights @ np.square(means - weights @ means)
+    within = weights @ covariances.diagonal(axis1=1, axis2=2)
+    return sorted(np.argsort(-between / within, kind="stable")[:most].tolist())
+
+
+@dataclass
+class View:
+    """Some of the rows, seen in one column or two."""
+
+    result: Result
+    columns: list[int]
+
+    def __post_init__(self) -> None:
+        dataset, rows = self.result.dataset, shown_rows(self.result)
+        self.rows = dataset.values[rows]
+        self.counts = dataset.counts[rows]
+        self.names = [literal(dataset.names[j]) for j in self.columns]
+        self.palette = np.array(colours(self.result.n_components))
+
+    def data(self, ax: Any, mixture: Components) -> None:
+        """The rows, coloured as this mixture classifies them."""
+        values = self.rows[:, self.columns]
+        if len(self.columns) == 1:
+            step, (low, high) = self.result.fit.scaling.resolution[self.columns[0]], self.extent()
+            width = (high - low) / np.clip(2 * np.sqrt(self.counts.sum()), 15, 80)
+            width = max(round(width / step), 1) * step if step else width
+            edges = np.arange(low - step / 2, high + 1.5 * width, width)
+            heights = np.histogram(values[:, 0], edges, weights=self.counts, density=True)[0]
+            ax.stairs(heights, edges, fill=True, color="#dddddd")
+            ax.set(xlabel=self.names[0], ylabel="density")
+            return
+        labels = self.result.fit.predictor_for(mixture).labels(self.rows)
+        size = np.clip(2500 / len(values), 2, 14) * np.sqrt(self.counts / self.counts.mean())
+        ax.scatter(*values.T, size, self.palette[labels], alpha=0.65, lw=0, rasterized=True)
+        ax.set(xlabel=self.names[0], ylabel=self.names[1])
+        ax.locator_params(nbins=5)
+
+    def extent(self) -> tuple[float, float]:
+        values = self.rows[:, self.columns[0]]
+        low, high = np.nanmin(values), np.nanmax(values)
+        return (low, high) if high > low else (low - 1, high + 1)
+
+    def components(self, ax: Any, mixture: Components, **style: Any) -> None:
+        """Ellipses, or in one column weighted densities, for one mixture or a stack of them."""
+        weights, means, covariances = mixture
+        means = means[..., self.columns]
+        covariances = covariances[..., self.columns, :][..., self.columns]
+        if len(self.columns) == 1:
+            sds, z = np.sqrt(covariances[..., 0]), np.linspace(-4, 4, 81)
+            heights = weights[..., None] / sds * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+            curves = np.stack([means + sds * z, heights], axis=-1)
+        else:
+            curves = outlines(means, covariances)
+        lines = curves.reshape(-1, *curves.shape[-2:])
+        collection = LineCollection(lines, colors=self.palette, **style)
+        ax.add_collection(collection, autolim=weights.ndim == 1)
+        ax.autoscale_view()
+
+
+def fit(result: Result) -> Figure:
+    columns = telling_columns(result, 4)
+    views = [list(pair) for pair in combinations(columns, 2)] or [columns]
+    figure, axes = panels(len(views), 3, 4.2 if len(views) == 1 else 2.6)
+    best, posterior = result.fit.best, result.posterior
+    for ax, pair in zip(axes, views, strict=True):
+        view = View(result, pair)
+        view.data(ax, best)
+        view.components(ax, best, lw=1.8)
+        if posterior is not None:
+            some = slice(None, None, max(len(posterior.predictor.stack) // 24, 1))
+            view.components(ax, posterior.predictor.with_draws(some).components, lw=0.5, alpha=0.25)
+            view.components(ax, posterior.mean, lw=1.8, ls="--")
+    styles: list[tuple[str, dict[str, Any]]] = [("EM", {})]
+    if posterior is not None:
+        styles += [
+            ("posterior mean", {"ls": "--"}),
+            ("posterior draws", {"lw": 0.6, "color": GREY}),
+        ]
+    key(figure, result.n_components, *styles)
+    return figure
+
+
+def leading_optima(result: Result, most: int) -> list[int]:
+    """EM's own optimum, then those with most posterior mass or most starts."""
+    table = result.optima
+    interest = table["share_of_starts"] + 3 * table.get("posterior_mass", 0.0)
+    close = table["log_likelihood"] > table["log_likelihood"][0] - 20
+    others = interest[1:][close[1:] & (interest[1:] > 0.015)]
+    return [0, *sorted(others.nlargest(most - 1).index)]
+
+
+def landscape(result: Result) -> Figure:
+    chosen, view = leading_optima(result, 6), View(result, telling_columns(result, 2))
+    height = {1: 3.6, 2: 3.3, 4: 3.0}.get(len(chosen), 2.9)
+    figure, axes = panels(
+        len(chosen), 2 if len(chosen) == 4 else 3, height, sharex=True, sharey=True
+    )
+    for ax, index in zip(axes, chosen, strict=True):
+        row, mixture = result.optima.iloc[index], result.fit.optima.at(index)
+        view.data(ax, mixture)
+        view.components(ax, mixture, lw=1.5)
+        lines = [
+            f"{'spurious' if row['spurious'] else 'optimum'} {index}: "
+            f"log L {row['log_likelihood']:.2f}",
+            f"{row['share_of_starts']:.0%} of starts",
+        ]
+        if np.isfinite(row.get("matched", np.nan)):
+            lines[1] += f", {row['matched']:,.0f} matched"
+        if "posterior_mass" in row:
+            lines.append(
+                f"posterior mass {row['posterior_mass']:.0%} ± {row['posterior_mass_se']:.1%}"
+            )
+        ax.set_title("\n".join(lines), fontsize=9)
+        if not ax.get_subplotspec().is_first_col():
+            ax.set_ylabel("")
+    return figure
+
+
+def paths(result: Result) -> Figure:
+    table, view = result.tables["paths"], View(result, [0, 1])
+    runs = table.groupby("ends_at", sort=False)
+    n_steps = runs["step"].nunique().max()
+    figure, axes = panels(len(runs) * n_steps, n_steps, 1.8, sharex=True, sharey=True)
+    frames = table.groupby(["ends_at", "step"], sort=False)
+    for ax, ((end, step), frame) in zip(axes, frames, strict=True):
+        covariances = frame[["var_0", "cov", "cov", "var_1"]].to_numpy().reshape(-1, 2, 2)
+        means = frame[["mean_0", "mean_1"]].to_numpy()
+        mixture = Components(frame["weight"].to_numpy(), means, covariances)
+        view.data(ax, mixture)
+        view.components(ax, mixture, lw=1.2)
+        ax.set_title(f"step {step}\nlog L {frame['log_likelihood'].iloc[0]:.1f}", fontsize=8.5)
+        ax.set(xticks=[], yticks=[], xlabel="", ylabel=end if step == 0 else "")
+    low, high = view.rows.min(axis=0), view.rows.max(axis=0)
+    ends = np.array([low, high]) + [[-0.15], [0.15]] * (high - low)
+    axes[0].set(xlim=ends[:, 0], ylim=ends[:, 1])
+    figure.supxlabel(f"{view.names[0]} across, {view.names[1]} up", fontsize=9, color=INK)
+    return figure
+
+
+FIGURES = {
+    "fit": fit,
+    "landscape": landscape,
+    "paths": paths,
+}

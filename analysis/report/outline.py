@@ -1,0 +1,109 @@
+"""What goes into a report, and in what order."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...em.core.wording import counted
+from ..core.files import write_own_file
+from ..plots.catalogue import CATALOGUE, available
+from ..results.as_text import describe_data
+from ..results.result import Result
+from . import tables
+from .page import GENERATOR, Image, Page, Section, template
+
+
+def image(name: str, drawn: Any) -> Image:
+    from ..plots.style import render  # a notebook's short view draws nothing
+
+    return Image(name, *render(drawn), CATALOGUE[name].caption)
+
+
+def _about(result: Result) -> list[str]:
+    fit = result.fit
+    return [
+        *describe_data(result.facts),
+        f"The model has {counted(result.n_components, 'component')} with {fit.spec.form.name} "
+        f"covariances; EM's log-likelihood is {fit.log_likelihood:.3f}.",
+    ]
+
+
+def _method(result: Result) -> list[str]:
+    facts, posterior = result.facts, result.posterior
+    pairs = zip(facts["columns"], result.fit.scaling.resolution, strict=True)
+    steps = ", ".join(f"{name} {f'{step:.3g}' if step else 'exact'}" for name, step in pairs)
+    parts = [*result.notes, f"Recording steps: {steps}. No component's sd is below half a step."]
+    if posterior is not None:
+        found, sampling = posterior.diagnostics, posterior.sampling
+        parts += [
+            f"The posterior uses all the rows. The {sampling.sampler!r} sampler kept "
+            f"{counted(sampling.chains, 'chain')} of {sampling.draws:,} draws: largest R-hat "
+            f"{found['max_rhat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}, "
+            f"smallest tail ESS {found['min_ess_tail']:,.0f}. EM was run uphill from "
+            f"{facts['basin_draws']:,} of them.",
+            f"The prior, in the data's units:\n{posterior.target.prior}",
+        ]
+    versions = ", ".join(f"{name} {number}" for name, number in facts["versions"].items())
+    return [*parts, f"Seed {facts['seed']}. Computed with {versions}."]
+
+
+def page_for(result: Result) -> Page:
+    from ..plots.draw import draw
+
+    def figure(name: str) -> Image | None:
+        return image(name, draw(result, name)) if name in available(result) else None
+
+    def table(name: str) -> Any:
+        return tables.table(result, name)
+
+    posterior = result.posterior
+    outline = {
+        "The fit" if posterior is None else "The two fits": [figure("fit"), table("classes")],
+        "The start, or the model?": [table("experiments"), figure("paths"), table("samplers")],
+        "Rival optima": [figure("landscape"), table("optima")],
+        "Parameters": [*map(figure, ("posterior", "forest", "intervals")), table("parameters")],
+        "How many components?": [
+            figure("selection"),
+            *map(table, ("selection", "evidence", "ratio_tests")),
+        ],
+    }
+    if posterior is not None:
+        switching = result.facts["switching"]
+        outline |= {
+            "Rows and prediction": [figure("memberships"), table("rows"), table("held_out")],
+            "Does the prior matter?": [figure("priors"), table("priors")],
+            "Does the model fit?": [figure("predictive"), figure("shapes"), table("fit_checks")],
+            "Label switching": [
+                switching["text"],
+                *map(figure, ("traces", "permutations")),
+                tables.relabelling(result),
+                tables.method_agreement(switching["agreement"]),
+                *map(figure, ("em_orders", "co_clustering")),
+            ],
+        }
+    outline["Method and limits"] = list(_method(result))
+    sections = [
+        Section(name, list(filter(None, parts))) for name, parts in outline.items() if any(parts)
+    ]
+    title = (
+        "A Gaussian mixture by EM" if posterior is None else "A Gaussian mixture by EM and by MCMC"
+    )
+    if source := result.facts.get("source"):
+        title += f": {source}"
+    provisional = posterior is not None and not posterior.converged
+    return Page(title, result.findings, _about(result), sections, provisional)
+
+
+def compact_view(result: Result) -> str:
+    table = tables.parameters(result, most=12)
+    return template("compact.html").render(
+        findings=result.findings, about=_about(result), table=table
+    )
+
+
+def write_page(html: str, path: str | PathLike) -> None:
+    def is_ours(existing: Path) -> bool:
+        with existing.open("rb") as file:
+            return GENERATOR.encode() in file.read(500)
+
+    write_own_file(path, lambda draft: draft.write_text(html, encoding="utf-8"), is_ours)

@@ -1,0 +1,92 @@
+"""A summary as text for a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...em.core.wording import counted
+from ..core.text import aligned, joined, paragraphs, shortened, with_precision
+
+_SHOWN_OPTIMA, _SHOWN_COLUMNS = 5, 5
+_OPTIMA_COLUMNS = {
+    "log_likelihood": ("log L", ".3f"),
+    "share_of_starts": ("starts", ".0%"),
+    "posterior_mass": ("posterior mass", ".0%"),
+    "matched": ("matched", ",.0f"),
+}
+
+
+def describe_data(facts: Mapping[str, Any]) -> list[str]:
+    """Which rows and columns were used, and what was left out and why."""
+    rows, columns = counted(facts["n_rows"], "row"), counted(len(facts["columns"]), "column")
+    if facts["total_weight"]:
+        rows += f" (total weight {facts['total_weight']:,.6g})"
+    lines = [f"Used {rows} and {columns}: {', '.join(facts['columns'])}."]
+    if facts["missing_cells"]:
+        lines.append(
+            f"Rows with gaps were kept: {counted(facts['missing_cells'], 'missing cell')}."
+        )
+    dropped = [f"{name} ({why})" for name, why in facts["left_out"].items()]
+    if facts["empty_rows"]:
+        dropped.append(counted(facts["empty_rows"], "empty row"))
+    if facts["zero_weight_rows"]:
+        dropped.append(f"{counted(facts['zero_weight_rows'], 'row')} of weight 0")
+    if dropped:
+        lines.append(f"Left out: {'; '.join(dropped)}.")
+    return lines
+
+
+def _fits(summary: dict[str, Any]) -> list[str]:
+    em = summary["em"]
+    lines = [
+        f"EM: {counted(summary['n_components'], 'component')}, {summary['covariance_type']} "
+        f"covariances, log L {em['log_likelihood']:.3f}, BIC {em['bic']:.1f}."
+    ]
+    if bayes := summary.get("bayes"):
+        lines.append(
+            f"{'Posterior' if bayes['converged'] else 'Posterior (NOT CONVERGED)'}: R-hat "
+            f"{bayes['max_rhat']:.3f}, bulk ESS {bayes['min_ess_bulk']:.0f}; before relabelling "
+            f"{bayes['raw']['max_rhat']:.3f} and {bayes['raw']['min_ess_bulk']:.0f}."
+        )
+    return lines
+
+
+def _components(summary: dict[str, Any]) -> list[str]:
+    names = summary["columns"][:_SHOWN_COLUMNS]
+    rows = [["component", "fit", "weight", *(f"mean {shortened(name, 20)}" for name in names)]]
+    fits = {"EM": summary["em"], "posterior": summary.get("bayes")}
+    for k in range(summary["n_components"]):
+        tenths_of_sds = [
+            summary["em"]["covariances"][k][j][j] ** 0.5 / 10 for j in range(len(names))
+        ]
+        for name, fit in fits.items():
+            if fit:
+                means = map(with_precision, fit["means"][k], tenths_of_sds)
+                label = name if fit["converged"] else f"{name}?"
+                rows.append([str(k), label, f"{fit['weights'][k]:.3f}", *means])
+    return aligned(rows)
+
+
+def _optima(optima: list[dict[str, Any]]) -> list[str]:
+    if len(optima) == 1:
+        return []
+    columns = {key: each for key, each in _OPTIMA_COLUMNS.items() if key in optima[0]}
+    rows = [["optimum", *(heading for heading, _ in columns.values()), ""]]
+    for index, optimum in enumerate(optima[:_SHOWN_OPTIMA]):
+        cells = (format(optimum[key], style) for key, (_, style) in columns.items())
+        rows.append([str(index), *cells, "spurious" if optimum["spurious"] else ""])
+    lines = aligned(rows)
+    if len(optima) > _SHOWN_OPTIMA:
+        lines.append(f"  and {len(optima) - _SHOWN_OPTIMA} more")
+    return lines
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    return joined(
+        [
+            paragraphs(summary["findings"], "* "),
+            paragraphs(describe_data(summary) + _fits(summary)),
+            _components(summary),
+            _optima(summary["em"]["optima"]),
+            paragraphs(summary["notes"]),
+        ]
+    )
