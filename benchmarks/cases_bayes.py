@@ -151,19 +151,19 @@ METHODS = (
 def relabelling(method: str) -> Result:
     """Both sides get the same memberships and labels, and return permutations."""
     from mixlens.models import relabel
-    from mixlens.models.by_rows import Chunk, Classifications
-    from mixlens.models.relabelling import Relabeller, agreement
-    from mixlens.models.trace_layout import Layout
+    from mixlens.models.labels.by_rows import Chunk, Classifications
+    from mixlens.models.labels.methods import Relabeller, agreement
+    from mixlens.models.labels.trace_layout import TraceLayout
 
     X, k, _ = problem("iris petals")
     tree = scrambled(X, k)
-    known = Layout(tree, "component").relabeller(X, None, None)
+    known = TraceLayout(tree, "component").relabeller(X, None, None)
     (chunk,) = known.rows.chunks()
     membership, labels = chunk.membership, chunk.labels
 
     def run() -> np.ndarray:
         rows = Classifications(lambda: [Chunk(chunk.span, k, membership, labels)], 4000, k, len(X))
-        parts = known.features, known.parameters, known.ordered, known.density
+        parts = known.features, known.parameters, known.ordered, known.log_density
         return Relabeller(*parts, rows, X).permutations(method)
 
     result = Result.of(run)
@@ -171,7 +171,7 @@ def relabelling(method: str) -> Result:
     result.notes.append(f"{whole * 1e3:.0f} ms from tree to tree")
     if method in ("stephens", "ecr", "pivot"):
         arrays = {"chances": membership.mT, "labels": labels + 1, "parameters": known.parameters}
-        if found := in_r("relabel", known.density.argmax() + 1, **arrays):
+        if found := in_r("relabel", known.log_density.argmax() + 1, **arrays):
             result.peers["label.switching"] = found[f"{method}_seconds"].item()
             result.notes.append(
                 f"{agreement(result.value, found[method].astype(int) - 1):.2%} of draws alike"

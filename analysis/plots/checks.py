@@ -11,7 +11,7 @@ from ...models.labels import partitions
 from ..checks.shapes import DISTANCE, STATISTICS, WHOLE_COLUMN
 from ..core.settings import SETTINGS
 from ..core.text import feature_label
-from ..results.result import Result
+from ..results.result import Result, posterior_of
 from .data_space import shown_rows
 from .style import GREY, INK, colours, key, literal, panels
 
@@ -164,7 +164,7 @@ def em_orders(result: Result) -> Figure:
 
 def co_clustering(result: Result) -> Figure:
     values = result.dataset.values[shown_rows(result, 300)]
-    predictor = result.required_posterior().predictor
+    predictor = posterior_of(result).predictor
     chances = predictor.membership(values)
     labels = chances.argmax(axis=1)
     order = np.lexsort((chances @ np.arange(chances.shape[1]), labels))

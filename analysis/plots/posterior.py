@@ -13,7 +13,7 @@ from ...em.core.arrays import Array
 from ...em.mixture.quantities import quantities
 from ...models.core.assignment import permute
 from ..checks.shapes import replicate
-from ..results.result import Result
+from ..results.result import Result, posterior_of
 from .checks import shown_parameters
 from .data_space import shown_rows, telling_columns
 from .style import GREY, INK, WIDTH, colours, key, literal, panels
@@ -94,12 +94,12 @@ def timeline(permutations: Array) -> Figure:
 
 
 def _permutations(result: Result) -> Array:
-    draws = result.required_posterior().draws
+    draws = posterior_of(result).draws
     return draws.by_chain(draws.permutations)
 
 
 def traces(result: Result) -> Any:
-    raw = result.required_posterior().tree["raw_posterior"]["means"].values[..., 0]
+    raw = posterior_of(result).tree["raw_posterior"]["means"].values[..., 0]
     return switching_traces(raw, _permutations(result), f"mean {result.dataset.names[0]}")
 
 
@@ -109,7 +109,7 @@ def permutations(result: Result) -> Figure:
 
 def posterior(result: Result) -> Any:
     draws, em, names = (
-        result.required_posterior().tree["posterior"],
+        posterior_of(result).tree["posterior"],
         result.fit.best,
         result.fit.names,
     )
@@ -146,7 +146,7 @@ def posterior(result: Result) -> Any:
 
 
 def forest(result: Result) -> Any:
-    table, draws = shown_parameters(result), result.required_posterior().draws
+    table, draws = shown_parameters(result), posterior_of(result).draws
     values = draws.by_chain(quantities(draws.mixtures, result.fit.scaling)[:, table.index])
     standard = (values - table["em"].to_numpy()) / table["posterior_sd"].to_numpy()
     tree = _tree({"gap": standard}, ("chain", "draw", "parameter"))
@@ -179,7 +179,7 @@ def predictive(result: Result) -> Any:
         size = min(int(cumulative[-1]), 1000)
         chosen = np.searchsorted(cumulative, (np.arange(size) + 0.5) * cumulative[-1] / size)
     rows = dataset.values[chosen]
-    copies = replicate(result.required_posterior().predictor, rows, 20, rng)
+    copies = replicate(posterior_of(result).predictor, rows, 20, rng)
     tree = _tree(
         {f"v{j}": copies[None, ..., j] for j in columns},
         ("chain", "draw", "row"),

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ..core.text import feature_label, with_precision
-from ..results.result import Result
+from ..results.result import Result, posterior_of
 from .page import Table
 
 
@@ -37,7 +37,7 @@ def parameters(result: Result, most: int = 60) -> Table:
 
 def relabelling(result: Result) -> Table:
     table = result.table[result.table["parameter"] == "mean"]
-    as_sampled = result.required_posterior().tree["raw_posterior"]["means"].values
+    as_sampled = posterior_of(result).tree["raw_posterior"]["means"].values
     table = table.assign(raw=as_sampled.mean(axis=(0, 1)).ravel())
     formats = {
         "parameter": ("parameter [component]", _parameter(result.dataset.names)),

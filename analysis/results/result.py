@@ -47,7 +47,8 @@ class Result:
         """Each input row, in order, with its memberships."""
         return self.tables["rows"]
 
-    def required_posterior(self) -> "Posterior":
-        """For figures and tables that are offered only where there is one."""
-        assert self.posterior is not None
-        return self.posterior
+
+def posterior_of(result: Result) -> "Posterior":
+    """For figures and tables that are offered only where there is one."""
+    assert result.posterior is not None
+    return result.posterior

@@ -89,6 +89,6 @@ def score_cell(
         proper=proper,
         log_likelihood=float(criteria.log_likelihood),
         bic=criteria.bic,
-        icl=criteria.icl(data.counts @ predictor.log_certainty(data.values)),
+        icl=criteria.icl(float(data.counts @ predictor.log_certainty(data.values))),
         best=optima.best,
     )

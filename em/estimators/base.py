@@ -43,7 +43,7 @@ def _totals(values: Array, given_weights: Any, predictor: Predictor, certainty: 
         log_certainty=(counts * predictor.log_certainty(values)).sum() if certainty else 0.0,
         any_weight=row_weights.sum(),
         total_weight=counts.sum(),
-        n_rows=np.count_nonzero(counts),
+        n_rows=float(np.count_nonzero(counts)),
     )
 
 
@@ -177,7 +177,8 @@ class Mixture(DensityMixin, BaseEstimator):
         Examples
         --------
         >>> from mixlens.em import EMMixture
-        >>> EMMixture(1, resolution=0).fit([[-1.0], [1.0]]).score_samples([[0.0]]).round(3)
+        >>> X = [[-1.0], [1.0], [-1.0], [1.0]]
+        >>> EMMixture(1, resolution=0).fit(X).score_samples([[0.0]]).round(3)
         array([-0.919])
         """
         return self._for_each_row(Predictor.log_density, X)
@@ -202,7 +203,7 @@ class Mixture(DensityMixin, BaseEstimator):
         Examples
         --------
         >>> from mixlens.em import EMMixture
-        >>> X = [[-1.0], [1.0]]
+        >>> X = [[-1.0], [1.0], [-1.0], [1.0]]
         >>> round(EMMixture(1, resolution=0).fit(X).score(X), 3)
         -1.419
         """

@@ -220,7 +220,7 @@ class EMMixture(Mixture):
         return start_from_labels(problem, self.labels_init, n_rows_in_memory)
 
     def _adopt(self, fit: Fit) -> Self:
-        vars(self).pop("optima_", None)
+        self.__dict__.pop("optima_", None)
         self._fit = fit
         self._show(fit.best, fit.predictor, fit.n_empty_rows)
         self.log_likelihood_, self.converged_ = fit.log_likelihood, bool(fit.summary.converged[0])
@@ -377,8 +377,10 @@ class EMMixture(Mixture):
         >>> from mixlens.em import EMMixture
         >>> petals = load_iris().data[:, 2:]
         >>> table = EMMixture(2, random_state=0).fit(petals).uncertainty(petals)
-        >>> table.loc[0, ["parameter", "component"]].tolist(), float(table["se"][0].round(3))
-        (['weight', np.int64(0)], 0.038)
+        >>> table[["parameter", "component", "estimate", "se"]].head(2).round(2)
+          parameter  component  estimate    se
+        0    weight          0      0.33  0.04
+        1    weight          1      0.67  0.04
         """
         from ..uncertainty.bootstrap import bootstrap_table
         from ..uncertainty.intervals import information_table

@@ -1,4 +1,4 @@
-"""Stage 2: the density of a component. Each family's formula belongs here.
+"""Stage 2: the density of a component. A family's density, derivatives and draws all belong here.
 
 For a normal component with weight w, and precision U'U where U is lower triangular,
 
@@ -77,3 +77,21 @@ def log_joint(
                     z = z + load(centred, j, r) * factor[i, j]
             distance = distance + z * z
         store(out, k, r, factor[d, d] - distance * 0.5)
+
+
+def derivatives(
+    precisions: Array, covariances: Array, counts: Array, offsets: Array, products: Array
+) -> tuple[Array, Array]:
+    """Of the log-likelihood, in each component's mean and covariance, from its moments n, s and T.
+
+    By Fisher's identity, with P the precision and S the covariance, they are
+
+        P s    and    P (T - n S) P / 2
+    """
+    excess = products - counts[:, None, None] * covariances
+    return (offsets[:, None] @ precisions)[:, 0], precisions @ excess @ precisions / 2
+
+
+def standard_draws(n_rows: int, n_columns: int, rng: np.random.Generator) -> Array:
+    """Rows of a component whose mean is zero and whose covariance is the identity."""
+    return rng.standard_normal((n_rows, n_columns))

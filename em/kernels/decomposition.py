@@ -31,7 +31,8 @@ class DecompositionScratch(NamedTuple):
     rotated: Stack  # each scatter, along its axes
     variances: Matrix  # along the axes; while they are being fitted, the shapes
     volumes: Vector
-    spare: Matrix  # the pooled scatter, then half of a product
+    pooled: Matrix
+    half_product: Matrix
 
 
 def decomposition_scratch(n_components: int, d: int) -> DecompositionScratch:
@@ -39,7 +40,8 @@ def decomposition_scratch(n_components: int, d: int) -> DecompositionScratch:
         rotated=np.zeros((n_components, d, d)),
         variances=np.zeros((n_components, d)),
         volumes=np.zeros(n_components),
-        spare=np.zeros((d, d)),
+        pooled=np.zeros((d, d)),
+        half_product=np.zeros((d, d)),
     )
 
 
@@ -134,16 +136,16 @@ def decompose(
         for k in range(n_components):
             reset_axes(axes[k])
     if afresh and form.orientation == EQUAL:
-        pool(scatter, counts, scratch.spare)
-        diagonalise(scratch.spare, axes[0], False)
+        pool(scatter, counts, scratch.pooled)
+        diagonalise(scratch.pooled, axes[0], False)
 
     for k in range(n_components):
         if form.orientation == IDENTITY:
             copy_corner(scatter[k], scratch.rotated[k], d)
         elif form.orientation == EQUAL:
-            onto_axes(axes[0], scatter[k], scratch.rotated[k], scratch.spare)
+            onto_axes(axes[0], scatter[k], scratch.rotated[k], scratch.half_product)
         else:
-            onto_axes(axes[k], scatter[k], scratch.rotated[k], scratch.spare)
+            onto_axes(axes[k], scatter[k], scratch.rotated[k], scratch.half_product)
             diagonalise(scratch.rotated[k], axes[k], True)
     _fit_variances(form, least, counts, scratch)
     if form.orientation == EQUAL:

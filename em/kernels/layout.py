@@ -1,7 +1,8 @@
 """How a mixture lies in one flat vector.
 
-The vector starts with one (d + 1) x (d + 1) matrix for each component. Any further numbers that a
-kind of component needs belong after them. Vectors of this layout play three roles:
+The vector holds one (d + 1) x (d + 1) matrix for each component, then any extra numbers that each
+component has, then any that they share. Normal components have only the matrices, which play three
+roles:
 
     role        [:d, :d]                         [d, :d]     [d, d]
     parameters  covariance                       mean        weight
@@ -18,7 +19,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..core.settings import SETTINGS
-from .compiler import stack_view
+from .compiler import Indices, Vector, routine, stack_view
 
 
 class Layout(NamedTuple):
@@ -27,11 +28,21 @@ class Layout(NamedTuple):
     n_components: int
     n_columns: int
     diagonal: bool
+    n_extras: int = 0  # for each component
+    n_shared: int = 0
+
+    @property
+    def first_extra(self) -> int:
+        return self.n_components * (self.n_columns + 1) ** 2
+
+    @property
+    def first_shared(self) -> int:
+        return self.first_extra + self.n_components * self.n_extras
 
     @property
     def size(self) -> int:
         """The length of the vector."""
-        return self.n_components * (self.n_columns + 1) ** 2
+        return self.first_shared + self.n_shared
 
     def pass_cost(self, n_rows: int, incomplete: bool) -> float:
         """Nominal seconds for one pass over this many rows."""
@@ -59,3 +70,14 @@ def matrices(typer: Any, vector: Any, layout: Any) -> Any:
     return (
         (types.float64[:, :, ::1](vector, layout), emit) if vector == types.float64[::1] else None
     )
+
+
+@routine
+def permute_components(source: Vector, order: Indices, layout: Layout, target: Vector) -> None:
+    """Component k of `target` becomes component order[k] of `source`. Shared numbers are left."""
+    first = 0
+    for each in ((layout.n_columns + 1) ** 2, layout.n_extras):
+        for k in range(layout.n_components):
+            for i in range(each):
+                target[first + k * each + i] = source[first + order[k] * each + i]
+        first += layout.n_components * each

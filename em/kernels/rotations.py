@@ -1,7 +1,7 @@
 """Plane rotations: principal axes of one matrix, and common axes of several.
 
 An `axes` matrix holds one axis in each row. Rotations start from the last step's axes, so a round
-or two is enough, and they stay accurate when columns differ greatly in scale.
+or two is enough, and they stay accurate when columns differ greatly in size.
 """
 
 import math

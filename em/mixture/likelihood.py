@@ -9,6 +9,7 @@ from ..core.arrays import Array
 from ..core.threads import in_parallel
 from ..data.observations import Observations
 from ..kernels.block import BLOCK, Rows, workspace
+from ..kernels.components import derivatives
 from ..kernels.passes import pass_for_each_row
 from .parameters import Components, Moments, Parameters
 
@@ -26,17 +27,10 @@ def moments_under(
 
 
 def score(data: Observations, parameters: Parameters, threads: int = 1) -> Components:
-    """The log-likelihood's derivatives in the log weights, the means and the covariances.
-
-    By Fisher's identity they follow from the moments n, s and T. With P a component's precision,
-
-        log weight: n        mean: P s        covariance: P (T - n S) P / 2
-    """
+    """The log-likelihood's derivatives in the log weights, the means and the covariances."""
     moments, roots = moments_under(data, parameters, threads)[1], parameters.precision_roots()
-    precisions = roots.mT @ roots
-    excess = moments.products - moments.counts[:, None, None] * parameters.covariances
-    by_mean = (moments.offsets[:, None] @ precisions)[:, 0]
-    return Components(moments.counts, by_mean, precisions @ excess @ precisions / 2)
+    sums = moments.counts, moments.offsets, moments.products
+    return Components(moments.counts, *derivatives(roots.mT @ roots, parameters.covariances, *sums))
 
 
 class RowResults(NamedTuple):

@@ -37,7 +37,7 @@ def _matrices(vector: Array, spec: Specification) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """One mixture, or a stack of them along leading axes. Always in standardised units."""
+    """One mixture, or a stack of them along the first axis. Always in standardised units."""
 
     spec: Specification
     vector: Array
@@ -77,6 +77,18 @@ class Parameters:
         return _matrices(self.vector, self.spec)[..., :-1, :-1]
 
     @property
+    def extras(self) -> Array:
+        """(..., component, extra): whatever else a component of this family has."""
+        layout = self.spec.layout
+        shape = (*self.vector.shape[:-1], layout.n_components, layout.n_extras)
+        return self.vector[..., layout.first_extra : layout.first_shared].reshape(shape)
+
+    @property
+    def shared(self) -> Array:
+        """(..., value): whatever belongs to no one component."""
+        return self.vector[..., self.spec.layout.first_shared :]
+
+    @property
     def components(self) -> Components:
         matrices = _matrices(self.vector, self.spec)
         return Components(matrices[..., -1, -1], matrices[..., -1, :-1], matrices[..., :-1, :-1])
@@ -112,13 +124,14 @@ class Parameters:
 
     def take_components(self, order: Array) -> "Parameters":
         """The listed components, in that order: one list for all mixtures, or one for each."""
-        matrices = _matrices(self.vector, self.spec)
-        if order.ndim == 1:
-            taken = matrices[..., order, :, :]
-        else:
-            taken = matrices[np.arange(len(order))[:, None], order]
+        stack_shape = self.vector.shape[:-1]
+        which_mixture = slice(None) if order.ndim == 1 else np.arange(len(order))[:, None]
+        index = (order,) if not stack_shape else (which_mixture, order)
         spec = self.spec.with_components(order.shape[-1])
-        return Parameters(spec, taken.reshape(*self.vector.shape[:-1], spec.layout.size))
+        taken = Parameters(spec, np.empty((*stack_shape, spec.layout.size)))
+        _matrices(taken.vector, spec)[...] = _matrices(self.vector, self.spec)[index]
+        taken.extras[...], taken.shared[...] = self.extras[index], self.shared
+        return taken
 
     def replacing(self, replacements: Mapping[int, Components]) -> "Parameters":
         """A copy of one mixture with some components overwritten."""
@@ -137,7 +150,8 @@ class Parameters:
     def distinct_entries(self) -> Array:
         """Every parameter along the last axis, with each symmetric pair once."""
         i, j = np.tril_indices(self.spec.n_columns + 1)
-        return _matrices(self.vector, self.spec)[..., i, j].reshape(*self.vector.shape[:-1], -1)
+        lower = _matrices(self.vector, self.spec)[..., i, j].reshape(*self.vector.shape[:-1], -1)
+        return np.concatenate([lower, self.vector[..., self.spec.layout.first_extra :]], axis=-1)
 
     # What the kernels make of them.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array
+from ..kernels.components import standard_draws
 from .parameters import Components
 
 
@@ -15,7 +16,7 @@ def draw_labels(membership: Array, rng: np.random.Generator) -> Array:
 
 def draw_from(components: Components, sources: Array, rng: np.random.Generator) -> Array:
     """One row from each of the listed components, which lie along a single axis."""
-    rows = rng.standard_normal((len(sources), components.means.shape[-1]))
+    rows = standard_draws(len(sources), components.means.shape[-1], rng)
     order = np.argsort(sources, kind="stable")
     used, firsts = np.unique(sources[order], return_index=True)
     roots = np.linalg.cholesky(components.covariances[used])

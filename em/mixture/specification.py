@@ -1,7 +1,7 @@
 """Which mixture is meant: the one value that names a model, counts it, and refuses it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.errors import InputError
 from ..core.forms import ALIASES, VARIABLE, Form
@@ -42,7 +42,7 @@ class Specification:
     def for_posterior(self) -> "Specification":
         """The same model under the name that the posterior knows. Refused if it knows none."""
         if self.n_columns == 1:
-            return Specification(self.n_components, self.form.in_one_column(), 1)
+            return replace(self, form=self.form.in_one_column())
         if self.form.name not in ALIASES:
             raise InputError(
                 f"The Bayesian mixture has no {self.form.name} form. "
@@ -51,7 +51,7 @@ class Specification:
         return self
 
     def with_components(self, n_components: int) -> "Specification":
-        return Specification(n_components, self.form, self.n_columns)
+        return replace(self, n_components=n_components)
 
     @property
     def layout(self) -> Layout:

@@ -134,7 +134,7 @@ def _real_despite_symptoms(
         suspects = flat_among_others[s]
         if suspects.any() and _widened_log_likelihood(data, stack[s], suspects) <= bars[s]:
             continue
-        real.append(s)
+        real.append(int(s))
     return real
 
 
@@ -162,7 +162,7 @@ def _describe_collapse(data: Observations, mixture: Parameters, k: int) -> str:
 def describe(data: Observations, mixture: Parameters, collapsed: Array, few_rows: Array) -> str:
     """What is wrong with one optimum, in the user's terms."""
     causes, means = [], data.scaling.unstandardise(mixture.means)
-    for k in np.flatnonzero(collapsed | few_rows):
+    for k in np.flatnonzero(collapsed | few_rows).tolist():
         size = mixture.weights[k] * data.effective_rows
         if few_rows[k]:
             place = [f"{value:.4g}" for value in means[k, :4]]

@@ -34,7 +34,7 @@ from .interface import COMPONENT, FEATURE, FEATURE_BIS, Unknowns, Variable
 from .inverse_wishart import Piece, WishartScratch, from_excess_root, to_excess_root
 
 _TRIES = SETTINGS.gibbs.tries
-_DIMS = (COMPONENT, FEATURE, FEATURE_BIS)
+_DIMS: tuple[str, ...] = (COMPONENT, FEATURE, FEATURE_BIS)
 
 
 class Covariances(NamedTuple):

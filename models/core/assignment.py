@@ -28,7 +28,7 @@ class AssignmentScratch(NamedTuple):
 
 def assignment_scratch(size: int) -> AssignmentScratch:
     numbers, indices = np.zeros((3, size + 1)), np.zeros((3, size + 1), dtype=np.int64)
-    return AssignmentScratch(*numbers, *indices)  # type: ignore[call-arg]
+    return AssignmentScratch(*numbers, *indices)
 
 
 @routine

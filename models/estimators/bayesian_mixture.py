@@ -166,7 +166,7 @@ class BayesianMixture(Mixture):
 
     def _adopt(self, posterior: Posterior) -> Self:
         for name in _BUILT_ON_DEMAND:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._posterior, self.prior_ = posterior, posterior.target.prior
         self._show(posterior.mean, posterior.predictor, posterior.target.data.n_empty)
         self.converged_, self.diagnostics_ = posterior.converged, posterior.diagnostics

@@ -59,8 +59,9 @@ def _apply(layout: TraceLayout, permutations: Array, method: str) -> xr.DataTree
         own = None if apart else _permutations_for(layout, group, found)
         moved = {}
         for name, array in group.data_vars.items():
-            is_sampled = own is not None and set(SAMPLE) <= set(array.dims)
-            if is_sampled and (name in layout.allocations or layout.axes(array, str(name))):
+            if own is None or not set(SAMPLE) <= set(array.dims):
+                continue
+            if name in layout.allocations or layout.axes(array, str(name)):
                 moved[name] = _move(layout, str(name), array.variable, own)
         groups[node.path] = group.assign(moved) if moved else group
     # A record from an earlier relabelling has just moved with the rest, and so stays true.

@@ -12,8 +12,8 @@ import numpy as np
 
 from ...em.core.arrays import Array
 from ...em.kernels.compiler import Indices, Matrix, Stack, Vector, routine
-from ...em.kernels.layout import Layout, matrices
-from ...em.kernels.linalg import copy, copy_corner
+from ...em.kernels.layout import Layout, matrices, permute_components
+from ...em.kernels.linalg import copy
 from ...em.mixture.parameters import Parameters
 from ..blocks.interface import Unknowns
 from ..core.assignment import AssignmentScratch, assign, assign_all, assignment_scratch
@@ -97,9 +97,8 @@ def bring_inside(
     if is_inside(components, template, scratch):
         return False
     copy(parameters, scratch.unpermuted)
+    permute_components(scratch.unpermuted, order, layout, parameters)
     for k in range(layout.n_components):
-        source = matrices(scratch.unpermuted, layout)[order[k]]
-        copy_corner(source, components[k], layout.n_columns + 1)
         order[k] = labels[order[k]]
     for k in range(layout.n_components):
         labels[k] = order[k]
