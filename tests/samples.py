@@ -1,4 +1,4 @@
-"""Data that the tests make for themselves, and oracles written apart from the package."""
+"""Data that the tests make for themselves, and a Dask cluster to put them on."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from oracles.e_step import log_joint as log_joint
+from oracles.e_step import log_likelihood as log_likelihood
 from sklearn.datasets import load_iris
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -46,20 +47,14 @@ def with_gaps(values, share=0.15, seed=0):
     return np.where(np.random.default_rng(seed).random(values.shape) < share, np.nan, values)
 
 
-def log_joint(values, weights, means, covariances):
-    """log(weight x density of the observed cells), by row and component, from SciPy."""
-    result = np.tile(np.log(weights), (len(values), 1))
-    patterns, which = np.unique(~np.isnan(values), axis=0, return_inverse=True)
-    for i, seen in enumerate(patterns):
-        for k in range(len(weights) * seen.any()):
-            normal = stats.multivariate_normal(means[k][seen], covariances[k][np.ix_(seen, seen)])
-            result[which == i, k] += normal.logpdf(values[which == i][:, seen])
-    return result
-
-
-def log_likelihood(values, *parameters):
-    return special.logsumexp(log_joint(values, *parameters), axis=1).sum()
-
-
 def fitted(model):
     return model.weights_, model.means_, model.covariances_
+
+
+def cluster(**settings):
+    """Two Dask worker processes on loopback."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, **settings
+    )

@@ -1,19 +1,10 @@
-"""The kernel and the M-step, against scikit-learn, SciPy and mclust."""
+"""EM from a given start, against scikit-learn, SciPy and mclust."""
 
 import numpy as np
 import pytest
-from mixlens.em import FORM_NAMES, EMMixture, em_paths
-from samples import (
-    IRIS,
-    SPECIES,
-    blobs,
-    features,
-    fitted,
-    log_joint,
-    log_likelihood,
-    shared,
-    with_gaps,
-)
+from em_helpers import assert_rate
+from mixlens.em import FORM_NAMES, EMMixture
+from samples import IRIS, SPECIES, blobs, features, log_likelihood, shared, with_gaps
 from scipy import optimize, special
 from sklearn.mixture import GaussianMixture
 
@@ -41,29 +32,24 @@ def test_plain_steps_equal_scikit_learns(form, n, d):
     np.testing.assert_allclose([ours.bic(X), ours.aic(X)], [theirs.bic(X), theirs.aic(X)])
 
 
-@pytest.mark.parametrize("form", ["full", "diag"])
-def test_predictions_with_missing_cells_equal_scipys(form):
-    X = with_gaps(blobs(600, 6, gap=3)[0], 0.3)
-    X[5] = np.nan
-    model = EMMixture(3, covariance_type=form, n_init=2, random_state=0).fit(X)
-    joint = log_joint(X, *fitted(model))
-    np.testing.assert_allclose(model.score_samples(X), special.logsumexp(joint, 1), atol=1e-10)
-    np.testing.assert_allclose(model.predict_proba(X), special.softmax(joint, 1), atol=1e-10)
-    assert model.log_likelihood_ == pytest.approx(model.score_samples(X).sum())
-    assert model.n_empty_rows_ == np.isnan(X).all(axis=1).sum()
-
-
 def test_missing_cells_reach_the_maximum_that_a_general_optimiser_finds():
-    X = with_gaps(blobs(120, 2, 2, gap=4)[0], 0.25)
-    model = EMMixture(2, random_state=0).fit(X)
-
-    def loss(x):
+    def loss(x, X):
         roots = np.tril(x[6:].reshape(2, 2, 2))
         return -log_likelihood(X, special.softmax(x[:2]), x[2:6].reshape(2, 2), roots @ roots.mT)
 
-    parts = np.log(model.weights_), model.means_, np.linalg.cholesky(model.covariances_)
-    found = optimize.minimize(loss, np.concatenate([part.ravel() for part in parts]) + 0.05)
-    assert -found.fun == pytest.approx(model.log_likelihood_, abs=1e-5)
+    def agree(seed):
+        X = with_gaps(blobs(120, 2, 2, gap=4, seed=seed)[0], 0.25, seed)
+        model = EMMixture(2, random_state=seed).fit(X)
+        parts = np.log(model.weights_), model.means_, np.linalg.cholesky(model.covariances_)
+        found = optimize.minimize(
+            loss, np.concatenate([part.ravel() for part in parts]) + 0.05, (X,)
+        )
+        assert -found.fun < model.log_likelihood_ + 1e-5
+        return (
+            -found.fun > model.log_likelihood_ - 1e-5
+        )  # now and then it slides to a lesser optimum
+
+    assert_rate(agree, at_least=2, of=3)
 
 
 @pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
@@ -98,11 +84,3 @@ def test_forms_match_mclust_from_the_true_labels():
         assert model.n_parameters_ == row.n_parameters
         assert model.log_likelihood_ > row.log_likelihood - 0.01, row
         assert row.form in ("EVE", "VVE") or model.log_likelihood_ < row.log_likelihood + 0.01, row
-
-
-def test_recorded_paths_are_plain_steps():
-    paths = em_paths(IRIS, 1 / 3, IRIS[[[0, 60, 120], [1, 2, 3]]], np.eye(4), 5)
-    start = {"means_init": IRIS[[0, 60, 120]], "precisions_init": [np.eye(4)] * 3}
-    model = EMMixture(3, tol=0, max_iter=5, accelerate=False, **start).fit(IRIS)
-    np.testing.assert_allclose(paths.means[0, -1], model.means_)
-    np.testing.assert_array_equal(paths.labels[0, -1], model.predict(IRIS))
