@@ -76,7 +76,8 @@ def test_refusals(arguments, message):
 
 @pytest.mark.parametrize(("k", "d"), [(200, 2), (16, 500)])
 def test_the_limits_themselves_are_allowed(k, d):
-    assert Specification.of(k, "full", d).layout == (k, d, False)
+    spec = Specification.of(k, "full", d)
+    assert (spec.n_components, spec.n_columns) == (k, d)
 
 
 @pytest.mark.parametrize("form", FORM_NAMES)
