@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -29,7 +29,7 @@ def _share_of_cores() -> int:
     """Every core, unless joblib or the environment has granted fewer."""
     from joblib.parallel import get_active_backend
 
-    backend, configured_jobs = get_active_backend()
+    backend, configured_jobs = get_active_backend(prefer=None)
     # joblib and Dask set this in each worker process, to that worker's share of the machine.
     granted = os.environ.get("OMP_NUM_THREADS", "")
     limit = min(int(granted), _cores()) if granted.isdecimal() and int(granted) else _cores()
@@ -85,18 +85,24 @@ def _blas_controller() -> Any:
 
 
 class _BlasLimit:
-    """BLAS has one setting for the whole process, so the last fit to leave restores it."""
+    """BLAS has one setting for the whole process, so the last fit to leave restores it.
+
+    threadpoolctl heeds only the thread that set a limit, so one thread of ours sets and lifts it.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.n_holders = 0
-        self.limiter: Any = None
+        self.limit = ExitStack()
+
+    def _set(self) -> None:
+        self.limit.enter_context(_blas_controller().limit(limits=1, user_api="blas"))
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self.lock:
             if self.n_holders == 0:
-                self.limiter = _blas_controller().limit(limits=1, user_api="blas")
+                _pool(1, os.getpid()).submit(self._set).result()
             self.n_holders += 1
         try:
             yield
@@ -104,7 +110,7 @@ class _BlasLimit:
             with self.lock:
                 self.n_holders -= 1
                 if self.n_holders == 0:
-                    self.limiter.restore_original_limits()
+                    _pool(1, os.getpid()).submit(self.limit.close).result()
 
 
 #: A context in which matrix products round alike on any number of cores.

@@ -80,14 +80,15 @@ def _converts_to_numbers(column: Any) -> bool:
     return True
 
 
-def has_missing(values: Array, names: list[str]) -> bool:
-    """Whether any cell is missing. Refuses infinite cells."""
+def has_missing(values: Array, names: list[str], origins: Array | None = None) -> bool:
+    """Whether any cell is missing. Refuses an infinite cell, naming its row among `origins`."""
     with np.errstate(all="ignore"):
         if np.isfinite(values.sum()):
             return False
     infinite = np.isinf(values)
     if infinite.any():
         row, column = np.argwhere(infinite)[0]
+        row = row if origins is None else origins[row]
         raise InputError(
             f"Column {names[column]!r} is infinite in row {row + 1}. "
             "Correct the value, or leave the cell empty (NaN) to mark it as missing."

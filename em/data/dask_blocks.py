@@ -20,18 +20,11 @@ def is_distributed(table: Any) -> bool:
     return hasattr(table, "__dask_graph__") and hasattr(table, "_meta")
 
 
-def _is_frame(table: Any) -> bool:
-    return hasattr(table, "to_dask_array")
-
-
-def _fitted_columns(frame: Any, names: list[str]) -> Any:
-    return frame[names] if set(names) <= set(frame.columns) else frame
-
-
 def _as_array(table: Any, names: list[str]) -> Any:
     """A Dask array of floats whose blocks hold whole rows."""
     if hasattr(table, "columns"):
-        table = _fitted_columns(table, names).astype(float).to_dask_array()
+        by_name = set(names) <= set(table.columns)
+        table = (table[names] if by_name else table).astype(float).to_dask_array()
     if table.ndim != 2 or table.shape[1] != len(names):
         raise InputError(f"The Dask data have shape {table.shape}. Give {len(names)} columns.")
     return table.astype(float) if table.numblocks[1] == 1 else table.rechunk({1: -1}).astype(float)
@@ -41,27 +34,35 @@ def _delayed_blocks(array: Any) -> list[Any]:
     return list(array.to_delayed().ravel())
 
 
-def lazy_blocks(table: Any, row_weights: Any, names: list[str]) -> list[LazyBlock]:
-    """Each block of the table, with its own rows' weights."""
+def _with_known_lengths(array: Any) -> Any:
+    """Counted block by block, since Dask may partition a frame anew if asked for lengths."""
+    import dask
     import dask.array as da
 
-    if row_weights is None:
-        return [LazyBlock(values, None) for values in _delayed_blocks(_as_array(table, names))]
-    if _is_frame(table) and _is_frame(row_weights):
-        # As one frame, since Dask may partition two selections from the same files differently.
-        columns, extra = _fitted_columns(table, names), "(the row weights)"
-        both = _as_array(columns.assign(**{extra: row_weights}), [*names, extra])
-        return [LazyBlock(block[:, :-1], block[:, -1]) for block in _delayed_blocks(both)]
+    if not np.isnan(array.shape[0]):
+        return array
+    blocks = _delayed_blocks(array)
+    lengths = dask.compute(*map(dask.delayed(len), blocks))
+    shapes = ((length, *array.shape[1:]) for length in lengths)
+    return da.concatenate(
+        [da.from_delayed(*each, float) for each in zip(blocks, shapes, strict=True)]
+    )
+
+
+def lazy_blocks(table: Any, row_weights: Any, names: list[str]) -> list[LazyBlock]:
+    """Each block of the table, with its own rows' weights. They are matched by position."""
+    import dask.array as da
 
     array = _as_array(table, names)
-    if np.isnan(array.shape[0]):
-        array = array.compute_chunk_sizes()
-    if _is_frame(row_weights):
-        row_weights = row_weights.to_dask_array(lengths=True)
-    elif not is_distributed(row_weights):
+    if row_weights is None:
+        return [LazyBlock(values, None) for values in _delayed_blocks(array)]
+    array = _with_known_lengths(array)
+    if hasattr(row_weights, "to_dask_array"):
+        row_weights = row_weights.to_dask_array()
+    if is_distributed(row_weights):
+        row_weights = _with_known_lengths(row_weights)
+    else:
         row_weights = np.asarray(row_weights, dtype=float)
-    elif np.isnan(row_weights.size):
-        row_weights = row_weights.compute_chunk_sizes()
     if row_weights.shape not in ((), array.shape[:1]):
         raise InputError(
             f"The weights have shape {row_weights.shape}. Give one for each of {len(array)} rows."

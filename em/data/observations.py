@@ -184,7 +184,7 @@ def _informative_rows(
     if row_weights is not None and not row_weights.all():
         origins = np.flatnonzero(row_weights)
         values = values[origins]
-    if not has_missing(values, names):
+    if not has_missing(values, names, origins):
         return origins, False, 0
     missing = np.isnan(values)
     never_seen = missing.all(axis=0)

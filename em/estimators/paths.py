@@ -90,10 +90,11 @@ def em_paths(
     data = problem.data
     given = Components(np.asarray(weights, float), means, np.asarray(covariances, float))
     stack = Parameters.from_user_units(spec, data.scaling, given)
-    if not (valid := stack.is_valid()).all():
+    valid = stack.is_valid() & np.isfinite(stack.vector).all(axis=1) & stack.weights.any(axis=1)
+    if not valid.all():
         raise InputError(
             f"Start {valid.argmin()} is not a mixture. Give finite means, weights that are not "
-            "negative, and positive definite covariances."
+            "negative or all zero, and positive definite covariances."
         )
     records = []
     for step in range(check_count("steps", steps, 0) + 1):

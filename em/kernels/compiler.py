@@ -95,8 +95,10 @@ def _file_digest(path: str) -> str:
 
 def _describe(value: Any) -> Iterator[str]:
     """What numba builds into machine code when a function names this value."""
-    if isinstance(value, int | float | tuple):
+    if isinstance(value, int | float | tuple | np.generic):
         yield repr(value)
+    elif isinstance(value, np.ndarray):
+        yield repr(value.tolist())
     elif isinstance(value, type) and issubclass(value, tuple):
         yield f"{value.__name__}{getattr(value, '_fields', '')}"
         for field in getattr(value, "__annotations__", {}).values():

@@ -12,6 +12,14 @@ from .problem import Problem
 from .starts import RandomStarts
 
 
+def _m_step(problem: Problem, sizes: Array, means: Array, products: Array) -> Parameters:
+    """From each group's size, mean, and sums of products about that mean."""
+    spec = problem.spec
+    moments, about = Moments.of(spec, sizes, products), Parameters.of(spec, 0.0, means, 0.0)
+    vector = maximise_once(moments.vector, about.vector, spec.layout, spec.form, problem.data.floor)
+    return Parameters(spec, vector)
+
+
 def _from_partition(problem: Problem, values: Array, counts: Array, labels: Array) -> Parameters:
     """The M step on a partition of standardised rows. A missing cell counts as its group's mean."""
     spec = problem.spec
@@ -24,9 +32,7 @@ def _from_partition(problem: Problem, values: Array, counts: Array, labels: Arra
         means[k] = own_counts @ np.nan_to_num(group) / observed
         centred = np.nan_to_num(group - means[k])
         sizes[k], products[k] = own_counts.sum(), centred.T * own_counts @ centred
-    moments, about = Moments.of(spec, sizes, products), Parameters.of(spec, 0.0, means, 0.0)
-    vector = maximise_once(moments.vector, about.vector, spec.layout, spec.form, problem.data.floor)
-    return Parameters(spec, vector)
+    return _m_step(problem, sizes, means, products)
 
 
 def start_from_labels(problem: Problem, labels: Any, n_input_rows: int) -> Parameters:
@@ -101,4 +107,9 @@ def start_from_parameters(
     else:
         covariances = _given_covariances(problem, precisions)
     given = Components(_given_weights(weights, spec.n_components), means, covariances)
-    return Parameters.from_user_units(spec, scaling, given)
+    start = Parameters.from_user_units(spec, scaling, given)
+    if problem.max_iter > 0:
+        return start
+    # The first step would impose the form. With no steps, the start is the fit and must obey it.
+    products = start.weights[:, None, None] * start.covariances
+    return _m_step(problem, start.weights, start.means, products)
