@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 from em_helpers import as_parameters, assert_same_mixture, random_mixture
+from mixlens.em.core.forms import Form
 from mixlens.em.data.scaling import Scaling
+from mixlens.em.kernels.compiler import kernel
+from mixlens.em.kernels.layout import permute_components
 from mixlens.em.mixture.parameters import Components, Moments, Parameters
+from mixlens.em.mixture.specification import Specification
 from oracles.e_step import log_joint
 
 
@@ -123,3 +127,29 @@ def test_moments_about_the_rows_own_means(mixtures):
     moments = Moments.of(as_parameters(mixtures).spec, counts, products)
     found = moments.counts, moments.offsets, moments.products
     assert_same_mixture(found, (counts, np.zeros((3, 2)), products), 1e-15)
+
+
+class WithExtras(Specification):
+    """As for a family with two more numbers in each component, and one that all share."""
+
+    @property
+    def layout(self):
+        return super().layout._replace(n_extras=2, n_shared=1)
+
+
+@kernel
+def _permute(source, order, layout, target):
+    permute_components(source, order, layout, target)
+
+
+def test_extras_move_with_their_component_and_shared_numbers_stay():
+    spec, order = WithExtras(3, Form.named("full"), 2), np.array([2, 0, 1])
+    mixture = Parameters(spec, np.arange(float(spec.layout.size)))
+    assert mixture.extras.tolist() == [[27, 28], [29, 30], [31, 32]]
+
+    taken = mixture.take_components(order)
+    assert taken.extras.tolist() == [[31, 32], [27, 28], [29, 30]]
+    assert taken.shared.tolist() == [33]
+    compiled = mixture.copy()
+    _permute(mixture.vector, order, spec.layout, compiled.vector)
+    np.testing.assert_array_equal(compiled.vector, taken.vector)
