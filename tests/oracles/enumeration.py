@@ -32,15 +32,21 @@ def in_one_column(x, prior, floor):
     return labels, log_prior + marginals + marginals[::-1]  # reversed, they are the complements
 
 
+def cluster_summary(rows, scale):
+    """Size, mean, and the inverse and half log determinant of the scale plus the scatter."""
+    offsets = rows - rows.mean(axis=0)
+    total = scale + offsets.T @ offsets
+    return len(rows), rows.mean(axis=0), np.linalg.inv(total), np.linalg.slogdet(total)[1] / 2
+
+
 def under_flat_means(values, concentration, dof, scale):
     """The labellings that leave no group empty, and their chances, with a flat prior on means."""
     d = values.shape[1]
 
     def marginal(rows):
-        n, offsets = len(rows), rows - rows.mean(axis=0)
-        log_determinant = np.linalg.slogdet(scale + offsets.T @ offsets)[1]
-        half = (dof + n - 1) / 2
-        return special.multigammaln(half, d) - half * log_determinant - d / 2 * np.log(n)
+        n, _, _, half_log_determinant = cluster_summary(rows, scale)
+        total = dof + n - 1
+        return special.multigammaln(total / 2, d) - total * half_log_determinant - d / 2 * np.log(n)
 
     labels, log_prior = (part[1:-1] for part in _labellings(len(values), concentration))
     marginals = [marginal(values[z]) + marginal(values[~z]) for z in labels]
