@@ -51,5 +51,5 @@ def from_tree(target: Target, tree: xr.DataTree) -> Draws:
         log_density=log_density,
         permutations=np.concatenate(permutation),
         statistics=statistics,
-        tuning={str(name): value.item() for name, value in sample_stats.attrs.items()},
+        tuning={str(name): np.asarray(value).item() for name, value in sample_stats.attrs.items()},
     )

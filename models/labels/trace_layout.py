@@ -125,7 +125,8 @@ class TraceLayout:
         d = means.shape[-1]
         if (weights.shape[1:], means.shape[1:], covariances.shape[1:]) != ((k,), (k, d), (k, d, d)):
             return None
-        spread = np.sqrt(covariances[0].diagonal(axis1=1, axis2=2).mean(axis=0))
+        variances = covariances[0].diagonal(axis1=1, axis2=2).mean(axis=0)
+        spread = np.sqrt(np.where(variances > 0, variances, 1.0))  # the draw may be invalid
         scaling = Scaling.exact(means[0].mean(axis=0), spread)
         spec, components = (
             Specification(k, Form.named("full"), d),
@@ -210,8 +211,10 @@ class TraceLayout:
         stats: Any = self.tree.children.get("sample_stats", {})
         names = [name for name in ("lp", "logp") if name in stats]
         values = None if data is None else self._values(data)
+        # One invalid covariance would make every draw's features NaN.
+        stack = self._gaussian.stack if self._gaussian else None
         return Relabeller(
-            gaussian_features(self._gaussian.stack) if self._gaussian else raw,
+            gaussian_features(stack) if stack is not None and stack.is_valid().all() else raw,
             raw,
             self.parameters[self.ordering_variable(order_by)][..., 0],
             self.flat(stats[names[0]]) if names else None,

@@ -55,18 +55,19 @@ class Chains:
         draws_per_call = int(TIME_SLICE / cost) + 1
         # A draw that is slow by itself is made in several calls, each overwriting the last.
         calls_per_draw = min(int(cost / TIME_SLICE) + 1, plan.cycles)
-        each_call = Plan(int(plan.sweeps), int(plan.jumps), int(plan.cycles // calls_per_draw))
+        shares = np.array_split(np.arange(plan.cycles), calls_per_draw)
+        parts = [Plan(int(plan.sweeps), int(plan.jumps), len(share)) for share in shares]
 
-        def advance(job: tuple[int, slice]) -> int:
-            c, span = job
+        def advance(job: tuple[int, slice, Plan]) -> int:
+            c, span, part = job
             position = self.rngs[c], self.points[c], self.labels[c]
             kept = points[c, span], labels[c, span], log_density[c, span]
-            return run_chain(densities[c], proposal, each_call, scratches[c], *position, *kept)
+            return run_chain(densities[c], proposal, part, scratches[c], *position, *kept)
 
         n_accepted = 0
         for first in range(0, n_draws, draws_per_call):
-            jobs = [(c, slice(first, first + draws_per_call)) for c in range(n_chains)]
-            for _ in range(calls_per_draw):
+            for part in parts:
+                jobs = [(c, slice(first, first + draws_per_call), part) for c in range(n_chains)]
                 results = in_parallel(advance, jobs, self.context.threads)
                 if SINGULAR in results:
                     raise InputError(
