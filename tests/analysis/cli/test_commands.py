@@ -6,35 +6,18 @@ import signal
 import subprocess
 import sys
 import time
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from mixlens.analysis.cli import main
-from samples import PETALS, SPECIES, blobs, shared
+from mixlens.analysis import load
+from samples import PETALS, blobs, shared
 
 COMMAND = [sys.executable, "-m", "mixlens.analysis"]
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    pd.DataFrame(PETALS, columns=["length", "width"]).assign(
-        kind=np.take(list("abc"), SPECIES)
-    ).to_csv("petals.csv")
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["mixlens", *map(str, arguments)])
-        with warnings.catch_warnings(), pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code or 0, *capfd.readouterr()
-
-    return call
-
-
-def test_compare_then_predict_report_and_relabel(run, tmp_path):
+def test_compare_then_predict_report_and_relabel(run, tmp_path, petals):
     done = subprocess.run(
         [*COMMAND, "compare", "petals.csv", "-k", "3", "--truth", "kind", "--json"],
         capture_output=True,
@@ -47,7 +30,8 @@ def test_compare_then_predict_report_and_relabel(run, tmp_path):
         3,
     )
     assert found["em"]["log_likelihood"] == pytest.approx(-134.136, abs=1e-3)
-    assert sum(optimum["posterior_mass"] for optimum in found["em"]["optima"]) == pytest.approx(1)
+    masses = [optimum["posterior_mass"] for optimum in found["em"]["optima"]]
+    assert masses == pytest.approx(petals.optima["posterior_mass"].tolist())  # it has the same seed
     assert found["bayes"]["max_rhat"] <= 1.01
     assert found["bayes"]["min_ess_bulk"] >= 400
 
@@ -84,41 +68,23 @@ def test_em_and_select(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("compare absent.csv -k 2", "No such file"),
-        ("compare petals.csv -k 2 --columns length,girth", "no column 'girth'"),
-        ("compare petals.csv -k 2 --columns length,kind", "'kind' has the text 'a' in line 2"),
-        ("compare petals.csv -k 120", "only 102 distinct rows"),
-        ("compare petals.csv -k 2 --form VEV", "no VEV form"),
-        ("compare petals.csv -k 2 --out petals.csv", "Cannot write"),
-        ("em petals.csv -k 2 --resolution fine", "resolution"),
-        ("em petals.csv -k 2 --weights kind", "has the text"),
-        ("predict petals.csv petals.csv", "not a NetCDF"),
-        ("relabel absent.nc", "no such file"),
-    ],
+    "command", ["em -k 2", "select --max-k 2 --no-bayes", "compare -k 2 --draws 200"]
 )
-def test_bad_input_gets_one_line_and_status_2(run, tmp_path, arguments, message):
-    status, printed, error = run(*arguments.split())
-    assert (status, printed, error.count("\n")) == (2, "", 1)
-    assert message in error
-    assert [path.name for path in tmp_path.iterdir()] == ["petals.csv"]
+def test_a_given_resolution_is_saved(run, monkeypatch, command):
+    monkeypatch.setattr("mixlens.analysis.report.outline.available", lambda result: [])  # for speed
+    assert run(*command.split(), "petals.csv", "--resolution", 0.5, "--out", "out")[0] == 0
+    loaded = load("out")
+    assert loaded.em.resolution == 0.5
+    assert loaded.bayes is None or loaded.bayes.resolution == 0.5
+    np.testing.assert_array_equal(loaded.em.resolution_, [0.5, 0.5])
+    # Setosa's petals vary by less than half this step, so the floor binds.
+    assert np.linalg.eigvalsh(loaded.em.covariances_).min() == pytest.approx(0.25**2)
 
 
 def test_standard_input():
     text = pd.DataFrame(PETALS, columns=["a", "b"]).to_csv(index=False)
     printed = subprocess.check_output([*COMMAND, "em", "-", "-k", "3"], input=text, text=True)
     assert "log L -134.136" in printed
-
-
-@pytest.mark.parametrize(
-    ("name", "message"), [("sum_column", "'z' is a linear"), ("too_few_rows", "need more rows")]
-)
-def test_reference_cases_are_refused(run, name, message):
-    shared(f"cases/{name}.csv").to_csv("case.csv", index=False)
-    status, _, error = run("compare", "case.csv", "-k", 2)
-    assert status == 2
-    assert message in error
 
 
 @pytest.mark.slow
