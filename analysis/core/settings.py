@@ -94,6 +94,10 @@ class Basins(NamedTuple):
     most_draws_for_other_prior: int = 600
     # These runs stop sooner than the search's, so they may end this much further from an optimum.
     same_optimum: float = 1.5
+    # A new optimum's means are moved by this many standard errors. If EM then ends higher by the
+    # least rise, in log-likelihood, it was a saddle.
+    nudge: float = 0.5
+    least_rise: float = 0.005
     # A basin is described by its own draws if it has this many.
     least_own_draws: int = 30
     most_described: int = 6
