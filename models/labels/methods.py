@@ -1,6 +1,5 @@
 """Every relabelling method behind one interface."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +8,10 @@ import numpy as np
 from ...em.core.arrays import Array
 from ...em.core.errors import InputError
 from ...em.mixture.parameters import Parameters
-from ...em.mixture.predictor import Predictor
 from ..core.assignment import assign_all, identity, permute
 from ..core.settings import SETTINGS
 from . import by_parameters, by_rows
-from .by_rows import Chunk, Classifications
+from .by_rows import Classifications
 
 METHODS: tuple[str, ...] = (
     *("parameters", "stephens", "ecr", "ecr-iterative-1", "ecr-iterative-2"),
@@ -26,16 +24,6 @@ _ITERATED = {
     "ecr-iterative-1": by_rows.ecr_by_votes,
     "ecr-iterative-2": by_rows.ecr_by_membership,
 }
-
-
-def gaussian_classifications(predictor: Predictor, values: Array) -> Classifications:
-    n_draws, n_components = predictor.stack.weights.shape
-
-    def produce() -> Iterator[Chunk]:
-        for span, _, membership in predictor.chunks(values):
-            yield Chunk(span, n_components, membership)
-
-    return Classifications(produce, n_draws, n_components, len(values))
 
 
 def gaussian_features(mixtures: Parameters) -> Array:

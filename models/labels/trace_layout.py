@@ -20,7 +20,7 @@ from ...em.mixture.predictor import Predictor
 from ...em.mixture.specification import Specification
 from ..core.settings import SETTINGS
 from .by_rows import Chunk, Classifications
-from .methods import Relabeller, gaussian_classifications, gaussian_features
+from .methods import Relabeller, gaussian_features
 
 SAMPLE = ("chain", "draw")
 _AUTOMATIC = re.compile(r".+_dim_\d+")
@@ -141,13 +141,29 @@ class TraceLayout:
                 f"The data have {values.shape[1]} columns and the trace's means have "
                 f"{len(predictor.names)}. Pass the columns that were fitted."
             )
-        if not (valid := predictor.stack.is_valid()).all():
+
+        def produce() -> Iterator[Chunk]:
+            for span, _, membership in predictor.chunks(values):
+                # An invalid draw gives NaN for every row, which is cheaper to see than to foresee.
+                if np.isnan(membership[:, 0, 0]).any():
+                    self._refuse_invalid(predictor.stack)
+                yield Chunk(span, self.n_components, membership)
+
+        return Classifications(produce, len(predictor.stack), self.n_components, len(values))
+
+    def _refuse_invalid(self, stack: Parameters) -> None:
+        if not (valid := stack.is_valid()).all():
             chain, draw = np.unravel_index(valid.argmin(), self.shape)
             raise InputError(
                 f"Draw {draw} of chain {chain} has a negative weight, or a covariance that is not "
                 "positive definite, so it cannot classify rows. Drop it, or leave out the data."
             )
-        return gaussian_classifications(predictor, values)
+
+    def _features(self, raw: Array) -> Array:
+        """The raw parameters serve where a variance is not positive, since one NaN spoils all."""
+        if self._gaussian and (self._gaussian.stack.variances > 0).all():
+            return gaussian_features(self._gaussian.stack)
+        return raw
 
     def lowest_code(self, name: str) -> int:
         """0, or 1 where labels are counted as Stan and JAGS count them."""
@@ -211,10 +227,8 @@ class TraceLayout:
         stats: Any = self.tree.children.get("sample_stats", {})
         names = [name for name in ("lp", "logp") if name in stats]
         values = None if data is None else self._values(data)
-        # One invalid covariance would make every draw's features NaN.
-        stack = self._gaussian.stack if self._gaussian else None
         return Relabeller(
-            gaussian_features(stack) if stack is not None and stack.is_valid().all() else raw,
+            self._features(raw),
             raw,
             self.parameters[self.ordering_variable(order_by)][..., 0],
             self.flat(stats[names[0]]) if names else None,
