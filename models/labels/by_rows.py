@@ -29,8 +29,9 @@ def _add_permuted(membership: Array, permutations: Array, total: Array) -> None:
 
 
 @kernel
-def _most_probable(membership: Array, labels: Array, best: Array) -> None:
+def _most_probable(membership: Array, labels: Array) -> None:
     """labels = membership.argmax(axis=1), written without branches so that it is vectorised."""
+    best = np.empty(labels.shape[1])
     for s in range(len(membership)):
         for r in range(np.uint64(len(best))):
             best[r], labels[s, r] = membership[s, 0, r], 0
@@ -85,7 +86,7 @@ class Chunk:
         if self.given_labels is not None:
             return np.ascontiguousarray(self.given_labels, dtype=np.uint16)
         labels = np.empty(self.membership.shape[::2], dtype=np.uint16)
-        _most_probable(self.membership, labels, np.empty(labels.shape[1]))
+        _most_probable(self.membership, labels)
         return labels
 
     def mean_membership(self, permutations: Array) -> Array:

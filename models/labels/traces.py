@@ -24,10 +24,12 @@ def _move(
 ) -> xr.Variable:
     """`permutations` is (chain, draw, component)."""
     positions = [variable.dims.index(dim) for dim in SAMPLE]
-    values, index = variable.values, np.indices(permutations.shape[:2], sparse=True)
+    # With chains, draws and components end to end, one `take` moves them all.
+    first_of_draw = np.arange(permutations.size).reshape(permutations.shape)[..., :1]
+    values, sources = variable.values, first_of_draw + permutations
     for axis in layout.axes(variable, name):
         moved = np.moveaxis(values, (*positions, axis), (0, 1, 2))
-        moved = moved[index[0][..., None], index[1][..., None], permutations]
+        moved = moved.reshape(permutations.size, *moved.shape[3:]).take(sources, axis=0)
         values = np.moveaxis(moved, (0, 1, 2), (*positions, axis))
     if name in layout.allocations:
         lowest, codes = layout.lowest_code(name), np.moveaxis(values, positions, (0, 1))
