@@ -132,6 +132,31 @@ class Starts(NamedTuple):
     ridge: float = 1e-9
 
 
+class Views(NamedTuple):
+    """Starts from low-dimensional views of the table."""
+
+    # Enough rows to place every mean of the whole table.
+    sample_rows: int = 2048
+    sample_rows_per_mean: int = 4
+    # In a view, runs are cheap and rough: they only have to share out the rows.
+    starts: int = 8
+    tol: float = 1e-4
+    max_iter: int = 40
+    floor: float = 1e-3  # of the view's own sds
+    budget: float = 0.005
+    partitions: int = 2  # kept from each view
+    # More directions would bring the noise back.
+    most_directions: int = 8
+    # A normal sample passes this value of Shapiro and Francia's statistic about once in 500.
+    clearly_not_normal: float = 2.2
+    # A direction must have this share of its length outside those already chosen.
+    least_new_share: float = 0.1
+    # With fewer rows for each column, some direction looks non-normal by chance.
+    rows_per_column: int = 8
+    fixed_point_steps: int = 20
+    single_columns: int = 3
+
+
 class SplitMerge(NamedTuple):
     """Starts made from a known optimum (Ueda et al. 2000)."""
 
@@ -143,6 +168,8 @@ class SplitMerge(NamedTuple):
     # A freed component may be planted on the worst-fitted row, with this weight.
     planted_weight: float = 0.01
     planted_merges: int = 2  # after this many of the cheapest merges
+    # Steps in which the halves of a split settle, before one is handed to another component.
+    settling_steps: int = 4
     # Only this many of the closest pairs are considered for merging.
     most_pairs: int = 200
     # Moves in one round: this many for each component if affordable, and never under the least.
@@ -208,6 +235,10 @@ class Search(NamedTuple):
     finishing_steps: int = 600
     typical_finishing_steps: int = 400
     least_finished: int = 2
+    # While the best optimum has not been replicated, this many of the leading ones are rearranged,
+    # within this many budgets.
+    rearranged_leaders: int = 8
+    budgets_while_unreplicated: float = 10.0
     # This many leading optima are taken to the full tolerance.
     polished: int = 2
 
@@ -244,26 +275,21 @@ class Spurious(NamedTuple):
 
     # A variance within this factor of the floor's rests on the floor.
     on_floor: float = 1.001
-    # A component is small below 3 times the rows that its covariance needs, plus 2.
-    small_factor: int = 3
-    small_offset: int = 2
-    # A small component is thin if its variance, in some direction, is this far under the pooled.
-    thin_ratio: float = 100.0
-    # It lies apart if its mean is this improbable under every other component, and so improbable
-    # that this few of all the rows would be expected there.
-    apart_chance: float = 1e-4
-    apart_expected_rows: float = 1e-2
+    # A direction is narrow if its sd is under this share of the pooled sd. Up to there the prior
+    # is taken as flat, so that ordinary optima are ranked by their likelihood alone.
+    narrow: float = 0.1
+    # The log of how many distinguishable values the prior allows a narrow sd: about ten.
+    price_of_an_sd: float = 2.3
+    # A lead in penalised log-likelihood that is strong evidence: odds of 20 to 1.
+    decisive: float = 3.0
+    # Steps in which the other components take over the rows of one that is removed.
+    takeover_steps: int = 8
+    # With this many rows for each parameter, a component's price is too small to be worth a pass.
+    ample_rows: int = 50
     # Below this many rows for each component, single rows as components shrink even a shared
     # covariance to nothing. Each component must then hold a few rows.
     sparse_rows_per_component: int = 8
     few_rows: float = 2.5
-    # A component that is flat in only some directions may be real if it holds this many rows,
-    # and this share of all the rows.
-    flat_group_rows: int = 10
-    flat_group_share: float = 0.05
-    # A flawed optimum counts as proper if it beats every flawless one by a BIC-sized margin of at
-    # least this much.
-    least_margin: float = 10.0
 
 
 class Uncertainty(NamedTuple):
@@ -289,6 +315,7 @@ class Settings(NamedTuple):
     m_step: MStep = MStep()
     squarem: Squarem = Squarem()
     starts: Starts = Starts()
+    views: Views = Views()
     split_merge: SplitMerge = SplitMerge()
     peaks: Peaks = Peaks()
     same_optimum: SameOptimum = SameOptimum()

@@ -47,8 +47,8 @@ class Fit:
             log_likelihood=optima.log_likelihoods,
             n_starts=optima.replications,
             share_of_starts=optima.replications / optima.n_starts,
-            collapsed=optima.flaws.collapsed.any(axis=1),
-            few_rows=optima.flaws.few_rows.any(axis=1),
+            collapsed=optima.collapsed.any(axis=1),
+            few_rows=optima.few_rows.any(axis=1),
             spurious=optima.spurious,
             converged=optima.runs.converged,
         )

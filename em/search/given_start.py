@@ -20,7 +20,7 @@ def _m_step(problem: Problem, sizes: Array, means: Array, products: Array) -> Pa
     return Parameters(spec, vector)
 
 
-def _from_partition(problem: Problem, values: Array, counts: Array, labels: Array) -> Parameters:
+def from_partition(problem: Problem, values: Array, counts: Array, labels: Array) -> Parameters:
     """The M step on a partition of standardised rows. A missing cell counts as its group's mean."""
     spec = problem.spec
     n_components, d = spec.n_components, spec.n_columns
@@ -44,7 +44,7 @@ def start_from_labels(problem: Problem, labels: Any, n_input_rows: int) -> Param
             f"the {n_input_rows} rows, in {n_components} classes."
         )
     values = data.scaling.standardise(data.values)
-    return _from_partition(problem, values, data.counts, data.aligned(codes))
+    return from_partition(problem, values, data.counts, data.aligned(codes))
 
 
 def _numbers(name: str, value: Any, shape: tuple[int, ...]) -> Array:
@@ -86,7 +86,7 @@ def _covariances_around(problem: Problem, means: Array) -> Array:
     centres = data.scaling.standardise(means)
     distances = [np.nansum(np.square(data.glimpse - centre), axis=1) for centre in centres]
     nearest = np.argmin(distances, axis=0)
-    fitted = _from_partition(problem, data.glimpse, np.ones(len(nearest)), nearest)
+    fitted = from_partition(problem, data.glimpse, np.ones(len(nearest)), nearest)
     too_few = np.bincount(nearest, minlength=spec.n_components) <= spec.n_columns
     fitted.covariances[too_few] = np.eye(spec.n_columns)
     return fitted.in_user_units(data.scaling).covariances

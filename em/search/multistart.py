@@ -8,11 +8,12 @@ from ..core.arrays import Array
 from ..core.context import Context
 from ..core.settings import SETTINGS
 from ..mixture.parameters import Parameters
-from .optima import Optima
+from .optima import Optima, separation, signatures
+from .partitions import starts_from_views
 from .peaks import start_on_peak
 from .problem import Problem
 from .runs import Runs, run_em
-from .split_merge import rearrangements
+from .split_merge import rearrangements, transfers
 from .starts import RandomStarts
 
 _SETTINGS = SETTINGS.search
@@ -43,6 +44,8 @@ class _Search:
         self.problem = replace(problem, tol=max(problem.tol, _SETTINGS.screen_tol))
         self.context, self.budget, self.spent = context, context.budget, 0.0
         self.random = RandomStarts(problem, context.rng)
+        self.rearranged: list[Array] = []  # signatures
+        self.patience = min(self.budget, _SETTINGS.least_budget) * _SETTINGS.budgets_while_unreplicated
 
     @property
     def contender_gap(self) -> float:
@@ -94,25 +97,60 @@ class _Search:
     def add_given(self, known: Optima, starts: Parameters) -> Optima:
         return known.including(self.screen(starts, None, known))
 
+    def _leading_optima_of_view(self, view: Problem) -> Parameters:
+        settings = SETTINGS.views
+        search = _Search(view, self.context.with_budget(settings.budget))
+        optima = search.add_random(None, settings.starts)
+        if len(optima) and optima.replications[0] <= settings.starts // 2:
+            optima = search.add_given(optima, rearrangements(view, optima.best, self.context.rng, settings.starts))
+        return optima.parameters[: settings.partitions]
+
+    def add_from_views(self, known: Optima) -> Optima:
+        starts = starts_from_views(self.problem, self.context.rng, self._leading_optima_of_view)
+        if not starts:
+            return known
+        return known.including(self.screen(Parameters.join(starts), None, known), len(starts))
+
+    def _neighbours(self, optima: Optima, mixture: Parameters) -> Parameters:
+        settings, rng, data = SETTINGS.split_merge, self.context.rng, self.problem.data
+        most = settings.moves_per_component * self.problem.spec.n_components
+        most = max(min(most, int(self.affordable_starts)), settings.least_moves)
+        starts = [rearrangements(self.problem, mixture, rng, most)]
+        if in_doubt(optima):
+            starts += transfers(self.problem, mixture, most, self.context.threads)
+            self.spent += self.problem.spec.n_components * settings.settling_steps * self.problem.cost
+        # A sample's rows stand for many, so the closeness of its neighbours means nothing.
+        if data.unit_weight <= 1 and (on_peak := start_on_peak(data, mixture, rng)) is not None:
+            starts.append(on_peak)
+        return Parameters.join(starts)
+
+    def _next_to_rearrange(self, optima: Optima) -> int | None:
+        """The best optimum. While that is not replicated, its closest followers too."""
+        replicated = optima.replications[0] >= _SETTINGS.least_replications
+        leaders = optima.runs[: 1 if replicated else _SETTINGS.rearranged_leaders]
+        close = leaders.log_likelihood >= leaders.log_likelihood[0] - self.contender_gap
+        for index, signature in enumerate(signatures(self.problem, leaders)):
+            is_new = all(separation(signature, known) > 1 for known in self.rearranged)
+            if is_new and close[index] and (index == 0 or not optima.spurious[index]):
+                self.rearranged.append(signature)
+                return index
+        return None
+
     def rearrange(self, optima: Optima) -> Optima:
-        """Split and merge the best optimum for as long as that improves it."""
-        settings, rng = SETTINGS.split_merge, self.context.rng
-        data, n_components = self.problem.data, self.problem.spec.n_components
-        most = min(settings.moves_per_component * n_components, int(self.affordable_starts))
-        most = max(most, settings.least_moves)
-        for _ in range(settings.rounds_per_component * n_components):
-            starts = rearrangements(self.problem, optima.best, rng, most)
-            # A sample's rows stand for many, so the closeness of its neighbours means nothing.
-            if in_doubt(optima) and data.unit_weight <= 1:
-                on_peak = start_on_peak(data, optima.best, rng)
-                starts = starts if on_peak is None else Parameters.join([starts, on_peak])
-            before, optima = optima, self.add_given(optima, starts)
-            gain = optima.runs.log_likelihood[0] - before.runs.log_likelihood[0]
-            if gain < settings.least_gain * data.unit_weight:
-                break
-            if self.spent > self.budget and gain <= self.contender_gap:
+        """Split and merge the leading optima, for as long as that turns up new ones."""
+        while (index := self._next_to_rearrange(optima)) is not None:
+            before = optima.runs.log_likelihood[0]
+            optima = self.add_given(optima, self._neighbours(optima, optima.parameters[index]))
+            decisive = optima.runs.log_likelihood[0] - before > self.contender_gap
+            if self.spent > self.allowance(optima) and not decisive:
                 break
         return optima
+
+    def allowance(self, optima: Optima) -> float:
+        """More than the budget, while the best optimum has not been replicated."""
+        if optima.replications[0] >= _SETTINGS.least_replications:
+            return self.budget
+        return max(self.budget, self.patience)
 
     def fixed_number(self, n_init: int) -> Optima:
         optima = self.add_random(None, min(n_init, _SETTINGS.thorough_starts))
@@ -126,31 +164,23 @@ class _Search:
         if self.affordable_starts <= first_round:
             first_round //= 2
         optima = self.add_random(None, first_round)
+        optima = self.add_from_views(optima)
         if extra_starts is not None:
             optima = self.add_given(optima, extra_starts)
         if not len(optima):
             return optima
 
-        rivals_before, last_rearranged = 0, None
+        rivals_before = 0
         while True:
-            best, n_starts = optima.runs.log_likelihood[0], optima.n_starts
-            settled = _is_settled(optima)
-            reached_by_most = settled and optima.replications[0] > n_starts // 2
-            if best != last_rearranged and not reached_by_most:
-                optima = self.rearrange(optima)
-                last_rearranged = optima.runs.log_likelihood[0]
-                improved = last_rearranged >= best + SETTINGS.split_merge.least_gain
-                settled = settled and count_rivals(optima) == 1 and not improved
-            rivals = count_rivals(optima)
+            optima = self.rearrange(optima)
+            rivals, n_starts = count_rivals(optima), optima.n_starts
             nothing_new = n_starts >= _SETTINGS.thorough_starts and rivals <= rivals_before
-            if settled or nothing_new or n_starts >= _SETTINGS.most_starts:
+            if _is_settled(optima) or nothing_new or n_starts >= _SETTINGS.most_starts:
                 return optima
             affordable = int(n_starts * (self.budget - self.spent) / self.spent)
             if affordable < _SETTINGS.least_affordable_round:
-                return optima
-            wanted = min(
-                max(n_starts, _SETTINGS.least_later_round), _SETTINGS.most_starts - n_starts
-            )
+                return replace(optima, budget_spent=True)
+            wanted = min(max(n_starts, _SETTINGS.least_later_round), _SETTINGS.most_starts - n_starts)
             optima, rivals_before = self.add_random(optima, min(wanted, affordable)), rivals
 
 
@@ -173,4 +203,5 @@ def polish(problem: Problem, optima: Optima, threads: int) -> Optima:
     if steps_left == 0:
         finished.converged = runs.converged[leading]
     runs[leading] = finished
-    return Optima.ranked(problem, runs, optima.replications, optima.n_starts)
+    polished = Optima.ranked(problem, runs, optima.replications, optima.n_starts, optima.assessment)
+    return replace(polished, budget_spent=optima.budget_spent)

@@ -11,7 +11,7 @@ from ..mixture.matching import order_by_means
 from ..mixture.parameters import Parameters
 from .problem import Problem
 from .runs import Runs
-from .spurious import Flaws, describe, judge
+from .spurious import Assessment, assess, culprits, describe
 
 
 def signatures(problem: Problem, runs: Runs) -> Array:
@@ -51,36 +51,51 @@ class Optima:
 
     problem: Problem
     runs: Runs  # the best run to each
-    replications: Array  # how many random starts ended at each
-    flaws: Flaws
-    n_starts: int  # how many random starts there were
+    replications: Array  # how many independent starts ended at each
+    assessment: Assessment
+    culprits: Array  # (optimum, component): those that make an optimum spurious
+    n_starts: int
+    budget_spent: bool = False  # whether the search stopped for that reason, while still in doubt
 
     @classmethod
-    def ranked(cls, problem: Problem, runs: Runs, replications: Array, n_starts: int) -> "Optima":
-        """From runs, each of which stands for some number of random starts."""
-        succeeded = runs.succeeded
-        runs, replications = runs[succeeded], replications[succeeded]
-        leaders, position = np.unique(_leaders(problem, runs), return_inverse=True)
-        runs, replications = runs[leaders], np.bincount(position, replications).astype(int)
-        flaws = judge(problem, runs.parameters, runs.log_likelihood)
+    def ranked(
+        cls,
+        problem: Problem,
+        runs: Runs,
+        replications: Array,
+        n_starts: int,
+        known: Assessment | None = None,
+    ) -> "Optima":
+        """From runs that each stand for some starts. The first few may be `known` already."""
+        alive = np.flatnonzero(runs.succeeded)
+        leaders, position = np.unique(alive[_leaders(problem, runs[alive])], return_inverse=True)
+        replications = np.bincount(position, replications[alive]).astype(int)
+        is_known = leaders < (0 if known is None else len(known.penalty))
+        new = runs[leaders[~is_known]]
+        assessment = assess(problem, new.parameters, new.log_likelihood)
+        if known is not None:
+            assessment = Assessment.join([known.at(leaders[is_known]), assessment])
+        runs = runs[leaders]
+        found = culprits(assessment, runs.log_likelihood, problem.data.unit_weight)
+        unordered = cls(problem, runs, replications, assessment, found, n_starts)
         # Where nothing is proper, a collapsed fit's likelihood says only how low the floor is.
         order = np.lexsort(
-            (-runs.log_likelihood, flaws.few_rows.any(axis=1), flaws.collapsed.any(axis=1))
+            (-runs.log_likelihood, unordered.few_rows.any(axis=1), unordered.collapsed.any(axis=1))
         )
-        return cls(problem, runs[order], replications[order], flaws.at(order), n_starts)
+        return cls(problem, runs[order], replications[order], assessment.at(order), found[order], n_starts)
 
     def including(self, runs: Runs, n_starts: int = 0) -> "Optima":
-        """With more runs: from `n_starts` further random starts, or else from other sources."""
-        counted = np.full(len(runs), 1 if n_starts else 0)
-        replications = np.concatenate([self.replications, counted])
-        together = Runs.join([self.runs, runs])
-        return Optima.ranked(self.problem, together, replications, self.n_starts + n_starts)
+        """With more runs: from `n_starts` further independent starts, or else from known optima."""
+        replications = np.append(self.replications, np.full(len(runs), 1 if n_starts else 0))
+        together, n_starts = Runs.join([self.runs, runs]), self.n_starts + n_starts
+        optima = Optima.ranked(self.problem, together, replications, n_starts, self.assessment)
+        return replace(optima, budget_spent=self.budget_spent)
 
     def with_components_in_order(self) -> "Optima":
         order = order_by_means(self.parameters.means)
         runs = replace(self.runs, parameters=self.parameters.take_components(order))
-        each = np.arange(len(order))[:, None]
-        return replace(self, runs=runs, flaws=self.flaws.at((each, order)))
+        index = np.arange(len(order))[:, None], order
+        return replace(self, runs=runs, assessment=self.assessment.at(index), culprits=self.culprits[index])
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -95,7 +110,17 @@ class Optima:
 
     @property
     def spurious(self) -> Array:
-        return (self.flaws.collapsed | self.flaws.few_rows).any(axis=1)
+        return self.culprits.any(axis=1)
+
+    @property
+    def collapsed(self) -> Array:
+        """The culprits that rest on the floor."""
+        return self.culprits & self.assessment.on_floor
+
+    @property
+    def few_rows(self) -> Array:
+        """The culprits that rest on too few rows to be believed."""
+        return self.culprits & (self.assessment.too_few | ~self.assessment.on_floor)
 
     @property
     def log_likelihoods(self) -> Array:
@@ -109,24 +134,23 @@ class Optima:
         return Criteria(self.log_likelihoods[0], n_parameters, data.total_weight, data.n_rows)
 
     def describe_flaw(self, optimum: int = 0) -> str:
-        collapsed, few_rows = self.flaws.collapsed[optimum], self.flaws.few_rows[optimum]
+        collapsed, few_rows = self.collapsed[optimum], self.few_rows[optimum]
         return describe(self.problem.data, self.parameters[optimum], collapsed, few_rows)
 
     def cautions(self) -> list[str]:
         """Why the best optimum should not be taken at face value."""
-        found, log_likelihood = [], self.runs.log_likelihood
-        set_aside = self.flaws.outliers.any(axis=1) & (log_likelihood > log_likelihood[0])
+        found, lead = [], (self.runs.log_likelihood - self.runs.log_likelihood[0]) / self.problem.data.unit_weight
         if self.spurious[0]:
             found.append(
                 f"No proper optimum was found: {self.describe_flaw()}. Try fewer components, a "
                 "simpler covariance form, or leaving out the rows or column named."
             )
-        elif set_aside.any():
-            index = int(set_aside.argmax())
+        elif lead.max() > SETTINGS.search.rival_gap:
+            index = int(lead.argmax())
             found.append(
-                "A few rows lie far from the rest, but are too few for a covariance of their own, "
-                f"so optimum {index} was set aside: {self.describe_flaw(index)}. They may distort "
-                "this fit. Leave them out, or use a tied or diagonal form."
+                f"Optimum {index} is {lead[index]:.1f} higher in log-likelihood, but was set aside: "
+                f"{self.describe_flaw(index)}. So narrow a component gains by chance. If those "
+                "rows are outliers they may distort this fit: leave them out, or use a tied form."
             )
         if not self.runs.converged[0] and self.problem.tol > 0:
             found.append(

@@ -22,13 +22,13 @@ from .split_merge import merged_pairs
 _SETTINGS = SETTINGS.peaks
 
 
-def _marginal_log_densities(mixture: Parameters, leading: Array) -> Array:
-    """Of the first few standardised columns alone."""
-    d = leading.shape[1]
+def _marginal_log_densities(mixture: Parameters, columns: Array, values: Array) -> Array:
+    """Of the standardised values of these columns alone."""
+    d = len(columns)
     weights, means, covariances = mixture.components
     spec = replace(mixture.spec, n_columns=d)
-    marginal = Parameters.of(spec, weights, means[:, :d], covariances[:, :d, :d])
-    rows = as_rows(leading, None, Scaling.exact(np.zeros(d), np.ones(d)), False)
+    marginal = Parameters.of(spec, weights, means[:, columns], covariances[:, columns][..., columns])
+    rows = as_rows(values, None, Scaling.exact(np.zeros(d), np.ones(d)), False)
     return log_densities(rows, marginal)
 
 
@@ -39,16 +39,17 @@ def _unexplained_peak(
 
     d, n_neighbours = min(data.n_columns, _SETTINGS.most_columns), _SETTINGS.neighbours
     values = data.values[at_most(data.n_held, _SETTINGS.most_rows, rng)]
-    values = values[~np.isnan(values[:, :d]).any(axis=1)]
+    columns = at_most(data.n_columns, d, rng)
+    values = values[~np.isnan(values[:, columns]).any(axis=1)]
     if len(values) < _SETTINGS.least_rows:
         return None
     # Spread over their recording step, tied values are no closer than any others.
     values = values + rng.uniform(-0.5, 0.5, values.shape) * data.scaling.resolution
     values = data.scaling.standardise(values)
-    leading = np.ascontiguousarray(values[:, :d])
-    distances, neighbours = KDTree(leading).query(leading, n_neighbours + 1)
+    seen = np.ascontiguousarray(values[:, columns])
+    distances, neighbours = KDTree(seen).query(seen, n_neighbours + 1)
     log_ball = d * np.log(np.sqrt(np.pi) * distances[:, -1] + 1e-300) - gammaln(d / 2 + 1)
-    highest_density = _marginal_log_densities(mixture, leading)[neighbours].max(axis=1)
+    highest_density = _marginal_log_densities(mixture, columns, seen)[neighbours].max(axis=1)
     expected = len(values) * np.exp(highest_density + log_ball)
     chance_of_so_many = gammainc(n_neighbours, expected.min())
     if chance_of_so_many * len(values) > _SETTINGS.false_alarm:

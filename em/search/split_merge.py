@@ -1,5 +1,7 @@
 """Starts made from a known optimum, by splitting and merging components (Ueda et al. 2000)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.arrays import Array
@@ -7,12 +9,34 @@ from ..core.settings import SETTINGS
 from ..mixture.likelihood import log_densities
 from ..mixture.parameters import Components, Parameters
 from .problem import Problem
+from .runs import run_em
 
 _SETTINGS = SETTINGS.split_merge
 
 
 def _half_log_determinant(covariances: Array) -> Array:
     return np.linalg.slogdet(covariances)[1] / 2
+
+
+def _merged(mixture: Parameters, pairs: Array) -> Components:
+    """Each pair of components as one, with the same total moments."""
+    weights, means, covariances = mixture.components.at(pairs)
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    gap = means[:, 0] - means[:, 1]
+    between = shares.prod(axis=1)[:, None, None] * gap[:, :, None] * gap[:, None]
+    return Components(
+        weights.sum(axis=1),
+        (means * shares[..., None]).sum(axis=1),
+        (covariances * shares[..., None, None]).sum(axis=1) + between,
+    )
+
+
+def _loss_by_merging(mixture: Parameters, pairs: Array, merged: Components) -> Array:
+    """The rise in entropy, which is the fall in expected log-likelihood for each row."""
+    weights = mixture.weights[pairs]
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    apart = _half_log_determinant(mixture.covariances)[pairs] - np.log(shares)
+    return (weights * (_half_log_determinant(merged.covariances)[:, None] - apart)).sum(axis=1)
 
 
 def merged_pairs(mixture: Parameters) -> tuple[Array, Components]:
@@ -22,19 +46,8 @@ def merged_pairs(mixture: Parameters) -> tuple[Array, Components]:
         distances = np.square(np.diff(mixture.means[pairs], axis=1)).sum(axis=(1, 2))
         lightest = mixture.weights[pairs].min(axis=1)
         pairs = pairs[np.argsort(lightest * distances)[: _SETTINGS.most_pairs]]
-    weights, means, covariances = mixture.components.at(pairs)
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    gap = means[:, 0] - means[:, 1]
-    between = shares.prod(axis=1)[:, None, None] * gap[:, :, None] * gap[:, None]
-    merged = Components(
-        weights.sum(axis=1),
-        (means * shares[..., None]).sum(axis=1),
-        (covariances * shares[..., None, None]).sum(axis=1) + between,
-    )
-    # The rise in entropy, which is the fall in expected log-likelihood.
-    apart = _half_log_determinant(mixture.covariances)[pairs] - np.log(shares)
-    loss = (weights * (_half_log_determinant(merged.covariances)[:, None] - apart)).sum(axis=1)
-    order = np.argsort(loss)
+    merged = _merged(mixture, pairs)
+    order = np.argsort(_loss_by_merging(mixture, pairs, merged))
     return pairs[order], merged.at(order)
 
 
@@ -106,3 +119,28 @@ def rearrangements(
         if len(starts) >= most:
             break
     return Parameters.join(starts[:most]).normalised()
+
+
+def transfers(problem: Problem, mixture: Parameters, most: int, threads: int) -> list[Parameters]:
+    """Split a component, let the halves settle, and hand one of them to another component.
+
+    With fewer components than groups, this moves a whole group from one component to another.
+    The transfers that lose least come first.
+    """
+    grown = with_one_more(mixture)[::2]
+    brief = replace(problem, spec=grown.spec, max_iter=_SETTINGS.settling_steps)
+    runs, n_components = run_em(brief, grown, threads=threads), mixture.spec.n_components
+    # The halves are the last two components.
+    pairs = np.array([(k, half) for k in range(n_components - 1) for half in (-2, -1)])
+    found = []
+    for s in np.flatnonzero(runs.succeeded):
+        split = runs.parameters[s]
+        merged = _merged(split, pairs)
+        for i, loss in enumerate(_loss_by_merging(split, pairs, merged)):
+            found.append((loss - runs.log_likelihood[s] / problem.data.total_weight, split, pairs[i], merged.at(i)))
+    found.sort(key=lambda each: each[0])
+    labels = np.arange(n_components + 1)
+    return [
+        split.replacing({k: union}).take_components(np.delete(labels, half))
+        for _, split, (k, half), union in found[:most]
+    ]

@@ -1,58 +1,67 @@
-"""Telling a real optimum from a spike on tied values or on a few rows."""
+"""Telling a real optimum from a spike on tied values or on a few rows.
 
-from dataclasses import dataclass
+The likelihood has no upper bound: a component can always gain by narrowing onto rows that happen to
+line up. An integrated likelihood does not reward that, because a narrow component must be placed
+and turned just so, and the prior gives that little chance. So optima are judged by a *penalised*
+log-likelihood, which charges each narrow component that price and leaves the others alone.
+
+Take a component's sds along its axes, relative to the pooled covariance. A direction is narrow if
+that ratio t is under a tenth; for the others let t = 1. With means and axes uniform, and log sds
+nearly so, the log of the posterior's share of the prior falls by
+
+    price = sum_j log(1 / t_j)  +  sum_{i<j} |log(t_i / t_j)|  +  a constant for each narrow direction
+
+for its mean, its axes and its sds. A component need not pay more than it would lose by being widened
+to t = 1. One that lies on tied values is first widened to half way to the next value.
+
+An optimum is spurious if a narrow component, having paid, explains no more than the mixture does
+without it; or if the optimum leads only by what it has not paid for.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from ..core.arrays import Array
-from ..core.forms import VARIABLE, Form
+from ..core.forms import VARIABLE
 from ..core.settings import SETTINGS
 from ..data.observations import Observations
+from ..data.passes import as_rows
 from ..kernels.floor import raised_to_floor
-from ..mixture.likelihood import moments_under
+from ..mixture.likelihood import evaluate_rows, log_densities
 from ..mixture.parameters import Parameters
 from ..mixture.specification import Specification
 from .problem import Problem
+from .runs import run_em
 
 _SETTINGS = SETTINGS.spurious
 
 
-@dataclass(frozen=True)
-class Symptoms:
-    """What can be seen in a mixture alone. Each array is (mixture, component)."""
+class Assessment(NamedTuple):
+    """What can be said of each optimum alone. Each array is (optimum, component)."""
 
-    sizes: Array  # in rows
-    flat_directions: Array  # in how many it is no wider than the recording step allows
-    too_few: Array  # rows, to estimate its covariance
-    thin: Array  # and small, as when a few rows happen to line up
-    apart: Array  # its mean lies far outside every other component
+    on_floor: Array  # in some direction it is no wider than the recording step allows
+    too_few: Array  # rows, for its covariance to exist
+    penalty: Array  # in log-likelihood
+    redundant: Array  # it is narrow, and after its penalty the mixture does as well without it
 
-    @property
-    def flawless(self) -> Array:
-        """For each mixture."""
-        return ~((self.flat_directions > 0) | self.too_few | self.thin).any(axis=1)
+    def at(self, index: Array | tuple[Array, Array]) -> "Assessment":
+        return Assessment(*(values[index] for values in self))
 
-
-class Flaws(NamedTuple):
-    """The verdict, once likelihoods have been weighed. Each array is (optimum, component)."""
-
-    collapsed: Array  # it rests on the floor
-    few_rows: Array  # it rests on too few rows
-    outliers: Array  # those few rows lie far from all the others, and nothing else is wrong
-
-    def at(self, index: Array | tuple[Array, Array]) -> "Flaws":
-        return Flaws(self.collapsed[index], self.few_rows[index], self.outliers[index])
+    @classmethod
+    def join(cls, parts: list["Assessment"]) -> "Assessment":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _within_a_coarse_step(data: Observations, stack: Parameters) -> Array:
-    """Where a column's step varies, the floor is too low to stop a spike on its coarse values."""
-    found = np.zeros(stack.weights.shape, dtype=bool)
+def _on_floor(data: Observations, stack: Parameters) -> Array:
+    against_floor = np.linalg.eigvalsh(stack.covariances / np.outer(data.floor, data.floor))
+    rounding = 1e-14 * against_floor[..., -1]
+    found = against_floor[..., 0] < _SETTINGS.on_floor + rounding
+    # Where a column's step varies, the floor is too low to stop a spike on its coarse values.
     for j, (values, steps) in data.varying_steps.items():
         nearest = np.searchsorted((values[1:] + values[:-1]) / 2, stack.means[..., j])
-        least_sd = SETTINGS.resolution.floor_in_steps * steps[nearest]
-        found |= stack.variances[..., j] < least_sd**2
+        found |= stack.variances[..., j] < (SETTINGS.resolution.floor_in_steps * steps[nearest]) ** 2
     return found
 
 
@@ -63,90 +72,115 @@ def _fewest_rows(spec: Specification, n_rows: float) -> float:
     return max(fewest, _SETTINGS.few_rows) if sparse and spec.n_components > 1 else fewest
 
 
-def find_symptoms(problem: Problem, stack: Parameters) -> Symptoms:
-    data, spec, n_rows = problem.data, problem.spec, problem.data.effective_rows
-    weights, means, covariances = stack.components
-    sizes = weights * n_rows
-    against_floor = np.linalg.eigvalsh(covariances / np.outer(data.floor, data.floor))
-    rounding = 1e-14 * against_floor[..., -1:]
-    coarse = _within_a_coarse_step(data, stack)
-    flat = np.maximum((against_floor < _SETTINGS.on_floor + rounding).sum(axis=-1), coarse)
-    small = sizes < _SETTINGS.small_factor * spec.rows_per_component + _SETTINGS.small_offset
-    if not (small.any() or flat.any()):
-        none = np.zeros(sizes.shape, dtype=bool)
-        return Symptoms(sizes, flat, too_few=none, thin=none, apart=none)
+def _widened_to_spacing(data: Observations, mean: Array, covariance: Array) -> Array:
+    """To half way to the next distinct value of each column: all that the data can vouch for."""
+    distances = np.abs(data.glimpse - mean)
+    beyond_own_value = distances > np.fmin.reduce(distances) + data.floor / 2
+    gap = np.where(beyond_own_value, distances, np.inf).min(axis=0)
+    return raised_to_floor(covariance, np.maximum(np.where(np.isfinite(gap), gap / 2, 0), data.floor))
 
+
+def _narrowness(spec: Specification, covariances: Array, pooled_roots: Array) -> tuple[Array, Array]:
+    """The price of each covariance, and the same covariance with its narrow directions widened."""
+    whitening = np.linalg.inv(pooled_roots)
+    variances, axes = np.linalg.eigh(whitening @ covariances @ whitening.mT)
+    narrow = variances < _SETTINGS.narrow**2
+    logs = np.where(narrow, -np.log(np.maximum(variances, 1e-300)) / 2, 0.0)
+    price = logs.sum(axis=1) + _SETTINGS.price_of_an_sd * narrow.sum(axis=1)
+    if spec.form.orientation == VARIABLE:
+        price += np.abs(logs[:, :, None] - logs[:, None]).sum(axis=(1, 2)) / 2
+    axes = pooled_roots @ axes
+    return price, axes * np.where(narrow, 1.0, variances)[:, None] @ axes.mT
+
+
+def _log_likelihood_with(problem: Problem, stack: Parameters, k: Array, covariances: Array) -> Array:
+    """Of each mixture, once its component k has this covariance."""
+    changed = stack.copy()
+    changed.covariances[np.arange(len(stack)), k] = covariances
+    return run_em(replace(problem, max_iter=0), changed).log_likelihood
+
+
+def _without(problem: Problem, stack: Parameters, k: Array) -> tuple[Parameters, Array]:
+    """Each mixture and its log-likelihood, once the others have taken over component k's rows."""
+    others = np.arange(problem.spec.n_components - 1)
+    fewer = stack.take_components(others + (others >= k[:, None])).normalised()
+    brief = replace(problem, spec=fewer.spec, max_iter=_SETTINGS.takeover_steps, accelerate=False)
+    runs = run_em(brief, fewer)
+    return runs.parameters, runs.log_likelihood
+
+
+def _gain_from_repeats(data: Observations, mixture: Parameters, k: int, fewer: Parameters) -> float:
+    """What component k gains from second and later copies of its rows.
+
+    Ties are what is under suspicion in a component on the floor, so they cannot vouch for it.
+    """
+    repeated = np.flatnonzero(data.weight_of_repeats)
+    if not len(repeated):
+        return 0.0
+    rows = as_rows(data.values[repeated], None, data.scaling, data.incomplete)
+    chunks = list(evaluate_rows(rows, mixture[None]))
+    own = np.concatenate([chunk.membership[0, k] for chunk in chunks])
+    gains = np.concatenate([chunk.log_density[0] for chunk in chunks]) - log_densities(rows, fewer)
+    return float(data.weight_of_repeats[repeated] * own @ np.maximum(gains, 0))
+
+
+def _weigh_suspects(
+    problem: Problem, stack: Parameters, log_likelihood: Array, k: Array, on_floor: Array
+) -> tuple[Array, Array]:
+    """For component k of each mixture: its penalty, and whether it is then redundant."""
+    data, spec, each = problem.data, problem.spec, np.arange(len(stack))
+    unit, vouched_for = data.unit_weight, stack.copy()
+    for s in np.flatnonzero(on_floor):
+        own = stack[s].components.at(k[s])
+        vouched_for.covariances[s, k[s]] = _widened_to_spacing(data, own.means, own.covariances)
+    covariances = vouched_for.covariances[each, k]
+    pooled = np.einsum("sk,skij->sij", vouched_for.weights, vouched_for.covariances)
+    price, widened = _narrowness(spec, covariances, np.linalg.cholesky(pooled))
+    as_narrow = _log_likelihood_with(problem, stack, k, covariances) - price * unit
+    penalised = np.maximum(as_narrow, _log_likelihood_with(problem, stack, k, widened))
+
+    fewer, without = _without(problem, stack, k)
+    gain = penalised - without
+    for s in np.flatnonzero(on_floor):
+        gain[s] -= _gain_from_repeats(data, vouched_for[s], k[s], fewer[s])
+    # Schwarz's price for a component of this size, and for where it lies among all the rows.
+    n_own = spec.n_parameters - fewer.spec.n_parameters
+    sizes = np.maximum(stack.weights[each, k] * data.effective_rows, 1)
+    price_of_being = n_own / 2 * np.log(sizes) + np.log(data.effective_rows)
+    return np.maximum(log_likelihood - penalised, 0), ~(gain > price_of_being * unit)
+
+
+def assess(problem: Problem, stack: Parameters, log_likelihood: Array) -> Assessment:
+    data, spec = problem.data, problem.spec
+    sizes, on_floor = stack.weights * data.effective_rows, _on_floor(data, stack)
+    too_few = sizes < _fewest_rows(spec, data.effective_rows)
+    found = Assessment(on_floor, too_few, np.zeros(sizes.shape), np.zeros(sizes.shape, dtype=bool))
+    if spec.n_components == 1:
+        return found
     roots = stack.precision_roots()
-    # The squared distance of each mean (last axis) under each other component.
-    distances = np.square((means[:, None] - means[:, :, None]) @ roots.mT).sum(axis=-1)
-    distances[:, *np.diag_indices(spec.n_components)] = np.inf
-    chance = min(_SETTINGS.apart_chance, _SETTINGS.apart_expected_rows / n_rows)
-    apart = (distances.min(axis=1) > chdtri(spec.n_columns, chance)) & ~coarse
-    pooled = (weights[..., None, None] * covariances).sum(axis=1, keepdims=True)
-    narrow = np.linalg.eigvalsh(roots @ pooled @ roots.mT)[..., -1] > _SETTINGS.thin_ratio
-    too_few = sizes < _fewest_rows(spec, n_rows)
-    return Symptoms(sizes, flat, too_few, thin=small & narrow & ~apart, apart=apart)
+    pooled = np.einsum("sk,skij->sij", stack.weights, stack.covariances)[:, None]
+    narrow = np.linalg.eigvalsh(roots @ pooled @ roots.mT)[..., -1] > _SETTINGS.narrow**-2
+    if not data.incomplete:  # with gaps, even a large component may have few rows that count
+        narrow &= sizes < _SETTINGS.ample_rows * spec.with_components(1).n_parameters
+    suspects = (narrow | on_floor) & ~too_few.any(axis=1, keepdims=True)
+    s, k = np.nonzero(suspects)
+    if len(s):
+        weighed = _weigh_suspects(problem, stack[s], log_likelihood[s], k, on_floor[s, k])
+        found.penalty[s, k], found.redundant[s, k] = weighed
+    return found
 
 
-def _widened_log_likelihood(data: Observations, mixture: Parameters, suspects: Array) -> float:
-    """The likelihood once flat components are widened to half way to the next distinct value.
-
-    A spike's density grows without bound as it narrows; this credits it only with what the
-    spacing of the data can support.
-    """
-    full = Specification(mixture.spec.n_components, Form.named("full"), data.n_columns)
-    widened = Parameters(full, mixture.vector.copy())
-    for k in np.flatnonzero(suspects):
-        distances = np.abs(data.glimpse - mixture.means[k])
-        beyond_own_value = distances > np.fmin.reduce(distances) + data.floor / 2
-        gap = np.where(beyond_own_value, distances, np.inf).min(axis=0)
-        least_sd = np.maximum(np.where(np.isfinite(gap), gap / 2, 0), data.floor)
-        widened.covariances[k] = raised_to_floor(mixture.covariances[k], least_sd)
-    return moments_under(data, widened)[0]
-
-
-def _real_despite_symptoms(
-    problem: Problem, stack: Parameters, log_likelihood: Array, symptoms: Symptoms
-) -> list[int]:
-    """The mixtures whose flat or thin components are real groups.
-
-    Such a mixture beats every flawless one decisively. A flat component must also stand apart from
-    the others, or be sizeable and flat in only some directions.
-    """
-    data, d, n_rows = problem.data, problem.spec.n_columns, problem.data.effective_rows
-    least_size = max(_SETTINGS.flat_group_rows, 2 * d + 2, _SETTINGS.flat_group_share * n_rows)
-    flat_group = (symptoms.flat_directions < d) & (symptoms.sizes >= least_size)
-    flat_among_others = (symptoms.flat_directions > 0) & ~symptoms.apart
-    hopeless = (symptoms.too_few | (flat_among_others & ~flat_group)).any(axis=1)
-
-    one_component = problem.spec.with_components(1).n_parameters
-    margin = max(_SETTINGS.least_margin, one_component * np.log(n_rows) / 2)
-    # Picking the few rows that line up best gains about log n for each of them.
-    margins = margin + (symptoms.thin * symptoms.sizes).sum(axis=1) * np.log(n_rows)
-    flawless = symptoms.flawless
-    bars = log_likelihood[flawless].max(initial=-np.inf) + margins * data.unit_weight
-
-    real = []
-    for s in np.flatnonzero(~hopeless & ~flawless & (log_likelihood > bars)):
-        needs_a_rival = (flat_among_others[s] | symptoms.thin[s]).any()
-        if needs_a_rival and not flawless.any():
-            continue
-        suspects = flat_among_others[s]
-        if suspects.any() and _widened_log_likelihood(data, stack[s], suspects) <= bars[s]:
-            continue
-        real.append(int(s))
-    return real
-
-
-def judge(problem: Problem, stack: Parameters, log_likelihood: Array) -> Flaws:
-    symptoms = find_symptoms(problem, stack)
-    collapsed, few_rows = symptoms.flat_directions > 0, symptoms.too_few | symptoms.thin
-    collapsed_with_enough_rows = (collapsed & ~symptoms.too_few).any(axis=1, keepdims=True)
-    far_cluster = symptoms.too_few & symptoms.apart & (symptoms.sizes > _SETTINGS.few_rows)
-    if not symptoms.flawless.all():
-        real = _real_despite_symptoms(problem, stack, log_likelihood, symptoms)
-        collapsed[real] = few_rows[real] = False
-    return Flaws(collapsed, few_rows, outliers=far_cluster & ~collapsed_with_enough_rows)
+def culprits(assessment: Assessment, log_likelihood: Array, unit_weight: float) -> Array:
+    """The components, (optimum, component), that make their optimum spurious."""
+    found = assessment.too_few | assessment.redundant
+    sound = ~found.any(axis=1)
+    if not sound.any():
+        return found
+    penalised = log_likelihood - assessment.penalty.sum(axis=1)
+    tenable = sound & (penalised >= penalised[sound].max() - _SETTINGS.decisive * unit_weight)
+    leads_unfairly = np.flatnonzero(sound & (log_likelihood > log_likelihood[tenable].max()))
+    found[leads_unfairly, assessment.penalty[leads_unfairly].argmax(axis=1)] = True
+    return found
 
 
 def _describe_collapse(data: Observations, mixture: Parameters, k: int) -> str:

@@ -13,9 +13,9 @@ from ..data.observations import Observations
 from ..mixture.matching import matched_to
 from ..mixture.parameters import Parameters
 from ..mixture.quantities import quantities
+from ..search.optima import Optima
 from ..search.problem import Problem
 from ..search.runs import run_em
-from ..search.spurious import find_symptoms
 from .intervals import estimate_table
 
 _MOST_JOBS = 50
@@ -40,10 +40,9 @@ def _refit(problem: Problem, starts: Parameters, seeds: Array) -> list[Parameter
         runs = run_em(resampled, starts)
         runs = runs[runs.succeeded]
         if len(runs) > 1:
-            flawless = find_symptoms(resampled, runs.parameters).flawless
-            runs = runs[flawless] if flawless.any() else runs
+            runs = Optima.ranked(resampled, runs, np.ones(len(runs)), len(runs)).runs
         if len(runs):
-            fits.append(matched_to(starts[0], runs.parameters[runs.log_likelihood.argmax()]))
+            fits.append(matched_to(starts[0], runs.parameters[0]))
     return fits
 
 
