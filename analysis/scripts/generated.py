@@ -56,7 +56,11 @@ def _draw_design(rng: np.random.Generator) -> Design:
     least_rows = max(smallest / _weights(n_components, balance)[0], 3 * d)
     # A change of units, or a rotation, is applied only where the form allows it.
     choices = {"spherical": ["same"], "diag": ["same", "different"]}
-    units = rng.choice(choices.get(form, ["same", "different", "rotated", "rotated, different", "different, rotated"]))
+    units = rng.choice(
+        choices.get(
+            form, ["same", "different", "rotated", "rotated, different", "different, rotated"]
+        )
+    )
     return Design(
         form=form,
         n_components=n_components,

@@ -167,7 +167,9 @@ class Observations:
         """For each held row, its weight beyond that of the first copy of its values."""
         # Equal rows have equal projections, and other rows almost never do.
         direction = np.cos(np.arange(1, self.n_columns + 1) ** 2)
-        keys = sum(np.nan_to_num(self.scaling.standardise(self.values), nan=np.pi).T * direction[:, None])
+        keys = sum(
+            np.nan_to_num(self.scaling.standardise(self.values), nan=np.pi).T * direction[:, None]
+        )
         repeats, firsts = np.array(self.counts), np.unique(keys, return_index=True)[1]
         repeats[firsts] = np.maximum(repeats[firsts] - self.unit_weight, 0)
         return repeats

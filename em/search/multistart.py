@@ -45,7 +45,9 @@ class _Search:
         self.context, self.budget, self.spent = context, context.budget, 0.0
         self.random = RandomStarts(problem, context.rng)
         self.rearranged: list[Array] = []  # signatures
-        self.patience = min(self.budget, _SETTINGS.least_budget) * _SETTINGS.budgets_while_unreplicated
+        self.patience = (
+            min(self.budget, _SETTINGS.least_budget) * _SETTINGS.budgets_while_unreplicated
+        )
 
     @property
     def contender_gap(self) -> float:
@@ -102,7 +104,9 @@ class _Search:
         search = _Search(view, self.context.with_budget(settings.budget))
         optima = search.add_random(None, settings.starts)
         if len(optima) and optima.replications[0] <= settings.starts // 2:
-            optima = search.add_given(optima, rearrangements(view, optima.best, self.context.rng, settings.starts))
+            optima = search.add_given(
+                optima, rearrangements(view, optima.best, self.context.rng, settings.starts)
+            )
         return optima.parameters[: settings.partitions]
 
     def add_from_views(self, known: Optima) -> Optima:
@@ -118,7 +122,9 @@ class _Search:
         starts = [rearrangements(self.problem, mixture, rng, most)]
         if in_doubt(optima):
             starts += transfers(self.problem, mixture, most, self.context.threads)
-            self.spent += self.problem.spec.n_components * settings.settling_steps * self.problem.cost
+            self.spent += (
+                self.problem.spec.n_components * settings.settling_steps * self.problem.cost
+            )
         # A sample's rows stand for many, so the closeness of its neighbours means nothing.
         if data.unit_weight <= 1 and (on_peak := start_on_peak(data, mixture, rng)) is not None:
             starts.append(on_peak)
@@ -180,7 +186,9 @@ class _Search:
             affordable = int(n_starts * (self.budget - self.spent) / self.spent)
             if affordable < _SETTINGS.least_affordable_round:
                 return replace(optima, budget_spent=True)
-            wanted = min(max(n_starts, _SETTINGS.least_later_round), _SETTINGS.most_starts - n_starts)
+            wanted = min(
+                max(n_starts, _SETTINGS.least_later_round), _SETTINGS.most_starts - n_starts
+            )
             optima, rivals_before = self.add_random(optima, min(wanted, affordable)), rivals
 
 

@@ -82,7 +82,9 @@ class Optima:
         order = np.lexsort(
             (-runs.log_likelihood, unordered.few_rows.any(axis=1), unordered.collapsed.any(axis=1))
         )
-        return cls(problem, runs[order], replications[order], assessment.at(order), found[order], n_starts)
+        return cls(
+            problem, runs[order], replications[order], assessment.at(order), found[order], n_starts
+        )
 
     def including(self, runs: Runs, n_starts: int = 0) -> "Optima":
         """With more runs: from `n_starts` further independent starts, or else from known optima."""
@@ -95,7 +97,9 @@ class Optima:
         order = order_by_means(self.parameters.means)
         runs = replace(self.runs, parameters=self.parameters.take_components(order))
         index = np.arange(len(order))[:, None], order
-        return replace(self, runs=runs, assessment=self.assessment.at(index), culprits=self.culprits[index])
+        return replace(
+            self, runs=runs, assessment=self.assessment.at(index), culprits=self.culprits[index]
+        )
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -139,7 +143,11 @@ class Optima:
 
     def cautions(self) -> list[str]:
         """Why the best optimum should not be taken at face value."""
-        found, lead = [], (self.runs.log_likelihood - self.runs.log_likelihood[0]) / self.problem.data.unit_weight
+        found, lead = (
+            [],
+            (self.runs.log_likelihood - self.runs.log_likelihood[0])
+            / self.problem.data.unit_weight,
+        )
         if self.spurious[0]:
             found.append(
                 f"No proper optimum was found: {self.describe_flaw()}. Try fewer components, a "

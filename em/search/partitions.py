@@ -24,7 +24,9 @@ _SETTINGS = SETTINGS.views
 def _sample(problem: Problem, rng: np.random.Generator) -> Array:
     """Rows that count alike, with the cells that they lack still missing."""
     data, spec = problem.data, problem.spec
-    size = max(_SETTINGS.sample_rows, _SETTINGS.sample_rows_per_mean * spec.n_components * spec.n_columns)
+    size = max(
+        _SETTINGS.sample_rows, _SETTINGS.sample_rows_per_mean * spec.n_components * spec.n_columns
+    )
     if data.row_weights is None or np.ptp(data.row_weights) == 0:
         return data.values[at_most(data.n_held, size, rng)]
     # Evenly along the cumulative weight, which adds less noise than random draws.
@@ -47,7 +49,9 @@ def _problem_in(view: Array, spec: Specification) -> Problem:
     scaling = Scaling(view.mean(axis=0), sds, np.zeros(d), _SETTINGS.floor * sds)
     data = Observations(np.ascontiguousarray(view), None, None, default_names(d), False, scaling)
     form = Form.named("tied" if spec.form.volume == EQUAL else "full")
-    return Problem(data, Specification(spec.n_components, form, d), _SETTINGS.tol, _SETTINGS.max_iter)
+    return Problem(
+        data, Specification(spec.n_components, form, d), _SETTINGS.tol, _SETTINGS.max_iter
+    )
 
 
 def starts_from_views(
@@ -59,6 +63,10 @@ def starts_from_views(
     for view in views_of(_filled(values, rng), problem.spec.n_components, rng):
         small = _problem_in(view, problem.spec)
         if len(found := search(small)):
-            membership = np.concatenate([c.membership for c in evaluate_rows(small.data.rows, found)], 2)
-            starts += [from_partition(problem, standardised, counts, z) for z in membership.argmax(1)]
+            membership = np.concatenate(
+                [c.membership for c in evaluate_rows(small.data.rows, found)], 2
+            )
+            starts += [
+                from_partition(problem, standardised, counts, z) for z in membership.argmax(1)
+            ]
     return starts

@@ -27,7 +27,9 @@ def _marginal_log_densities(mixture: Parameters, columns: Array, values: Array) 
     d = len(columns)
     weights, means, covariances = mixture.components
     spec = replace(mixture.spec, n_columns=d)
-    marginal = Parameters.of(spec, weights, means[:, columns], covariances[:, columns][..., columns])
+    marginal = Parameters.of(
+        spec, weights, means[:, columns], covariances[:, columns][..., columns]
+    )
     rows = as_rows(values, None, Scaling.exact(np.zeros(d), np.ones(d)), False)
     return log_densities(rows, marginal)
 

@@ -137,7 +137,14 @@ def transfers(problem: Problem, mixture: Parameters, most: int, threads: int) ->
         split = runs.parameters[s]
         merged = _merged(split, pairs)
         for i, loss in enumerate(_loss_by_merging(split, pairs, merged)):
-            found.append((loss - runs.log_likelihood[s] / problem.data.total_weight, split, pairs[i], merged.at(i)))
+            found.append(
+                (
+                    loss - runs.log_likelihood[s] / problem.data.total_weight,
+                    split,
+                    pairs[i],
+                    merged.at(i),
+                )
+            )
     found.sort(key=lambda each: each[0])
     labels = np.arange(n_components + 1)
     return [

@@ -61,7 +61,9 @@ def _on_floor(data: Observations, stack: Parameters) -> Array:
     # Where a column's step varies, the floor is too low to stop a spike on its coarse values.
     for j, (values, steps) in data.varying_steps.items():
         nearest = np.searchsorted((values[1:] + values[:-1]) / 2, stack.means[..., j])
-        found |= stack.variances[..., j] < (SETTINGS.resolution.floor_in_steps * steps[nearest]) ** 2
+        found |= (
+            stack.variances[..., j] < (SETTINGS.resolution.floor_in_steps * steps[nearest]) ** 2
+        )
     return found
 
 
@@ -77,10 +79,14 @@ def _widened_to_spacing(data: Observations, mean: Array, covariance: Array) -> A
     distances = np.abs(data.glimpse - mean)
     beyond_own_value = distances > np.fmin.reduce(distances) + data.floor / 2
     gap = np.where(beyond_own_value, distances, np.inf).min(axis=0)
-    return raised_to_floor(covariance, np.maximum(np.where(np.isfinite(gap), gap / 2, 0), data.floor))
+    return raised_to_floor(
+        covariance, np.maximum(np.where(np.isfinite(gap), gap / 2, 0), data.floor)
+    )
 
 
-def _narrowness(spec: Specification, covariances: Array, pooled_roots: Array) -> tuple[Array, Array]:
+def _narrowness(
+    spec: Specification, covariances: Array, pooled_roots: Array
+) -> tuple[Array, Array]:
     """The price of each covariance, and the same covariance with its narrow directions widened."""
     whitening = np.linalg.inv(pooled_roots)
     variances, axes = np.linalg.eigh(whitening @ covariances @ whitening.mT)
@@ -93,7 +99,9 @@ def _narrowness(spec: Specification, covariances: Array, pooled_roots: Array) ->
     return price, axes * np.where(narrow, 1.0, variances)[:, None] @ axes.mT
 
 
-def _log_likelihood_with(problem: Problem, stack: Parameters, k: Array, covariances: Array) -> Array:
+def _log_likelihood_with(
+    problem: Problem, stack: Parameters, k: Array, covariances: Array
+) -> Array:
     """Of each mixture, once its component k has this covariance."""
     changed = stack.copy()
     changed.covariances[np.arange(len(stack)), k] = covariances

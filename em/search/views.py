@@ -90,5 +90,8 @@ def views_of(values: Array, n_components: int, rng: np.random.Generator) -> list
     views = [columns, by_covariance[:, :n_leading], whitened[:, :n_leading]]
     if len(values) >= _SETTINGS.rows_per_column * whitened.shape[1]:
         views.append(_least_normal(_independent_components(whitened, rng)))
-    views += [standardised[:, [j]] for j in np.argsort(-non_normality(standardised))[: _SETTINGS.single_columns]]
+    views += [
+        standardised[:, [j]]
+        for j in np.argsort(-non_normality(standardised))[: _SETTINGS.single_columns]
+    ]
     return views
