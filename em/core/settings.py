@@ -157,6 +157,17 @@ class Views(NamedTuple):
     single_columns: int = 3
 
 
+class Regrouping(NamedTuple):
+    """Starts that move whole groups between components."""
+
+    leaders: int = 16  # optima whose partitions make the cells
+    # Smaller cells, as a share of an average component, are rows on a border and not groups.
+    least_share: float = 0.05
+    most_cells: int = 20
+    descents: int = 24
+    starts: int = 4
+
+
 class SplitMerge(NamedTuple):
     """Starts made from a known optimum (Ueda et al. 2000)."""
 
@@ -168,8 +179,6 @@ class SplitMerge(NamedTuple):
     # A freed component may be planted on the worst-fitted row, with this weight.
     planted_weight: float = 0.01
     planted_merges: int = 2  # after this many of the cheapest merges
-    # Steps in which the halves of a split settle, before one is handed to another component.
-    settling_steps: int = 4
     # Only this many of the closest pairs are considered for merging.
     most_pairs: int = 200
     # Moves in one round: this many for each component if affordable, and never under the least.
@@ -316,6 +325,7 @@ class Settings(NamedTuple):
     squarem: Squarem = Squarem()
     starts: Starts = Starts()
     views: Views = Views()
+    regrouping: Regrouping = Regrouping()
     split_merge: SplitMerge = SplitMerge()
     peaks: Peaks = Peaks()
     same_optimum: SameOptimum = SameOptimum()

@@ -12,8 +12,9 @@ from .optima import Optima, separation, signatures
 from .partitions import starts_from_views
 from .peaks import start_on_peak
 from .problem import Problem
+from .regrouping import regroupings
 from .runs import Runs, run_em
-from .split_merge import rearrangements, transfers
+from .split_merge import rearrangements
 from .starts import RandomStarts
 
 _SETTINGS = SETTINGS.search
@@ -121,10 +122,8 @@ class _Search:
         most = max(min(most, int(self.affordable_starts)), settings.least_moves)
         starts = [rearrangements(self.problem, mixture, rng, most)]
         if in_doubt(optima):
-            starts += transfers(self.problem, mixture, most, self.context.threads)
-            self.spent += (
-                self.problem.spec.n_components * settings.settling_steps * self.problem.cost
-            )
+            leaders = optima.parameters[~optima.spurious][: SETTINGS.regrouping.leaders]
+            starts += regroupings(self.problem, leaders, rng) if len(leaders) > 1 else []
         # A sample's rows stand for many, so the closeness of its neighbours means nothing.
         if data.unit_weight <= 1 and (on_peak := start_on_peak(data, mixture, rng)) is not None:
             starts.append(on_peak)

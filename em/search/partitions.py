@@ -21,7 +21,7 @@ from .views import views_of
 _SETTINGS = SETTINGS.views
 
 
-def _sample(problem: Problem, rng: np.random.Generator) -> Array:
+def sample_of_rows(problem: Problem, rng: np.random.Generator) -> Array:
     """Rows that count alike, with the cells that they lack still missing."""
     data, spec = problem.data, problem.spec
     size = max(
@@ -34,7 +34,7 @@ def _sample(problem: Problem, rng: np.random.Generator) -> Array:
     return data.values[np.searchsorted(cumulative, (np.arange(size) + 0.5) * cumulative[-1] / size)]
 
 
-def _filled(values: Array, rng: np.random.Generator) -> Array:
+def filled(values: Array, rng: np.random.Generator) -> Array:
     """Each gap gets another row's value. The median would look like a tight group."""
     filled = values.copy()
     for column in filled.T:
@@ -58,9 +58,9 @@ def starts_from_views(
     problem: Problem, rng: np.random.Generator, search: Callable[[Problem], Parameters]
 ) -> list[Parameters]:
     """`search` gives the leading optima of a small problem."""
-    values, starts = _sample(problem, rng), []
+    values, starts = sample_of_rows(problem, rng), []
     standardised, counts = problem.data.scaling.standardise(values), np.ones(len(values))
-    for view in views_of(_filled(values, rng), problem.spec.n_components, rng):
+    for view in views_of(filled(values, rng), problem.spec.n_components, rng):
         small = _problem_in(view, problem.spec)
         if len(found := search(small)):
             membership = np.concatenate(

@@ -1,7 +1,5 @@
 """Starts made from a known optimum, by splitting and merging components (Ueda et al. 2000)."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..core.arrays import Array
@@ -9,7 +7,6 @@ from ..core.settings import SETTINGS
 from ..mixture.likelihood import log_densities
 from ..mixture.parameters import Components, Parameters
 from .problem import Problem
-from .runs import run_em
 
 _SETTINGS = SETTINGS.split_merge
 
@@ -119,35 +116,3 @@ def rearrangements(
         if len(starts) >= most:
             break
     return Parameters.join(starts[:most]).normalised()
-
-
-def transfers(problem: Problem, mixture: Parameters, most: int, threads: int) -> list[Parameters]:
-    """Split a component, let the halves settle, and hand one of them to another component.
-
-    With fewer components than groups, this moves a whole group from one component to another.
-    The transfers that lose least come first.
-    """
-    grown = with_one_more(mixture)[::2]
-    brief = replace(problem, spec=grown.spec, max_iter=_SETTINGS.settling_steps)
-    runs, n_components = run_em(brief, grown, threads=threads), mixture.spec.n_components
-    # The halves are the last two components.
-    pairs = np.array([(k, half) for k in range(n_components - 1) for half in (-2, -1)])
-    found = []
-    for s in np.flatnonzero(runs.succeeded):
-        split = runs.parameters[s]
-        merged = _merged(split, pairs)
-        for i, loss in enumerate(_loss_by_merging(split, pairs, merged)):
-            found.append(
-                (
-                    loss - runs.log_likelihood[s] / problem.data.total_weight,
-                    split,
-                    pairs[i],
-                    merged.at(i),
-                )
-            )
-    found.sort(key=lambda each: each[0])
-    labels = np.arange(n_components + 1)
-    return [
-        split.replacing({k: union}).take_components(np.delete(labels, half))
-        for _, split, (k, half), union in found[:most]
-    ]
