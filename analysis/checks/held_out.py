@@ -10,6 +10,7 @@ from ...em.core.context import Context
 from ...em.core.errors import InputError
 from ...em.data.observations import Observations
 from ...em.search.maximum import find_optima, usual_budget
+from ...em.search.multistart import Approach
 from ...em.search.problem import Problem
 from ...models.estimators.posterior import Sampling, sample_posterior
 from ...models.mcmc.costs import sweep_cost
@@ -69,7 +70,7 @@ def _score_fold(whole: Target, train: Array, test: Array, context: Context) -> A
     target = Target.of(data, whole.spec, whole.prior)
     problem = Problem(target.data, target.spec, _SETTINGS.tol, _SETTINGS.max_iter)
     budget = _SETTINGS.share_of_usual_budget * usual_budget(problem)
-    optima = find_optima(problem, context.with_budget(budget)).parameters
+    optima = find_optima(problem, context.with_budget(budget), Approach(persistent=False)).parameters
     one_run = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=0.0)
     draws = sample_posterior(target, one_run, context.quiet(), optima[: _SETTINGS.optima]).draws
     predictors = (

@@ -14,6 +14,7 @@ from ...em.mixture.predictor import Predictor
 from ...em.mixture.specification import Specification
 from ...em.search.maximum import find_optima, usual_budget
 from ...em.search.optima import Optima
+from ...em.search.multistart import Approach
 from ...em.search.problem import Problem
 from ...em.search.split_merge import with_one_more
 from ..core.settings import SETTINGS
@@ -61,7 +62,7 @@ def quick_fit(
     problem = Problem.of(data, spec, tol=tol, max_iter=settings.max_iter)
     context = Context(np.random.default_rng(seed), budget=share_of_budget * usual_budget(problem))
     grown = None if with_one_fewer is None or n_init else with_one_more(with_one_fewer)
-    return find_optima(problem, context, n_init, grown)
+    return find_optima(problem, context, Approach(n_init, grown, use_views=False, persistent=False))
 
 
 def score_cell(

@@ -122,6 +122,8 @@ class Starts(NamedTuple):
     sample_rows_per_component: int = 20
     # Steps under a simpler form, which lets the means settle before the shapes can trap them.
     warm_up_steps: int = 5
+    # Steps in which a simpler form is fitted, as the seed of a richer one.
+    seeding_steps: int = 12
     # Central starts lie this many sds from the grand mean, so that the split is left to EM.
     central_offset: float = 0.7
     # Starting covariances, as shares of the data's. Narrow ones act as a hard partition.
@@ -143,7 +145,6 @@ class Views(NamedTuple):
     tol: float = 1e-4
     max_iter: int = 40
     floor: float = 1e-3  # of the view's own sds
-    budget: float = 0.005
     partitions: int = 2  # kept from each view
     # More directions would bring the noise back.
     most_directions: int = 8
@@ -184,9 +185,6 @@ class SplitMerge(NamedTuple):
     # Moves in one round: this many for each component if affordable, and never under the least.
     moves_per_component: int = 3
     least_moves: int = 4
-    rounds_per_component: int = 2
-    # A round that gains less log-likelihood than this has found the same optimum again.
-    least_gain: float = 1e-3
 
 
 class Peaks(NamedTuple):
@@ -245,9 +243,11 @@ class Search(NamedTuple):
     typical_finishing_steps: int = 400
     least_finished: int = 2
     # While the best optimum has not been replicated, this many of the leading ones are rearranged,
-    # within this many budgets.
+    # and the search goes on for this many nominal seconds.
     rearranged_leaders: int = 8
-    budgets_while_unreplicated: float = 10.0
+    patience: float = 0.4
+    # Python's work in making and ranking one batch of runs, in nominal seconds.
+    cost_of_a_round: float = 1e-3
     # This many leading optima are taken to the full tolerance.
     polished: int = 2
 
@@ -291,8 +291,9 @@ class Spurious(NamedTuple):
     price_of_an_sd: float = 2.3
     # A lead in penalised log-likelihood that is strong evidence: odds of 20 to 1.
     decisive: float = 3.0
-    # Steps in which the other components take over the rows of one that is removed.
-    takeover_steps: int = 8
+    # Steps in which the other components take over the rows of one that is removed. In more, one
+    # of them could narrow in its turn.
+    takeover_steps: int = 2
     # With this many rows for each parameter, a component's price is too small to be worth a pass.
     ample_rows: int = 50
     # Below this many rows for each component, single rows as components shrink even a shared

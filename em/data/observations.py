@@ -24,6 +24,18 @@ def unit_weight_of(total_weight: float, n_rows: float) -> float:
     return min(1.0, total_weight / n_rows)
 
 
+def irregular_direction(n_columns: int) -> Array:
+    """A unit vector along which different points almost never coincide."""
+    direction = np.cos(np.arange(1, n_columns + 1) ** 2)
+    return direction / np.linalg.norm(direction)
+
+
+def fingerprints(standardised: Array) -> Array:
+    """A number for each row, which is the same for equal rows. BLAS would not promise that."""
+    direction = irregular_direction(standardised.shape[1])
+    return (np.nan_to_num(standardised, nan=np.pi) * direction).sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Observations:
     """The rows that carry information, with any that lack the same cells next to each other.
@@ -165,11 +177,7 @@ class Observations:
     @cached_property
     def weight_of_repeats(self) -> Array:
         """For each held row, its weight beyond that of the first copy of its values."""
-        # Equal rows have equal projections, and other rows almost never do.
-        direction = np.cos(np.arange(1, self.n_columns + 1) ** 2)
-        keys = sum(
-            np.nan_to_num(self.scaling.standardise(self.values), nan=np.pi).T * direction[:, None]
-        )
+        keys = fingerprints(self.scaling.standardise(self.values))
         repeats, firsts = np.array(self.counts), np.unique(keys, return_index=True)[1]
         repeats[firsts] = np.maximum(repeats[firsts] - self.unit_weight, 0)
         return repeats

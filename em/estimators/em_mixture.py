@@ -24,6 +24,7 @@ from ..search.fit import Fit
 from ..search.given_start import start_from_labels, start_from_parameters
 from ..search.long_tables import longest_whole_search
 from ..search.maximum import find_optima, optimum_from
+from ..search.multistart import Approach
 from ..search.problem import Problem
 from .base import Mixture, Totals
 
@@ -189,7 +190,7 @@ class EMMixture(Mixture):
         problem = Problem.checked(data, spec, **self._care())
         start = self._given_start(problem, n_rows_in_memory, context.rng)
         if start is None:
-            optima = find_optima(problem, context, n_init)
+            optima = find_optima(problem, context, Approach(n_init))
         else:
             optima = optimum_from(start, problem, context.threads)
         for caution in optima.cautions():

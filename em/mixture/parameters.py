@@ -133,6 +133,13 @@ class Parameters:
         taken.extras[...], taken.shared[...] = self.extras[index], self.shared
         return taken
 
+    def take_columns(self, order: Array) -> "Parameters":
+        """The same mixtures, for a table whose columns are put in this order."""
+        changed = self.copy()
+        changed.means[...] = self.means[..., order]
+        changed.covariances[...] = self.covariances[..., order[:, None], order]
+        return changed
+
     def replacing(self, replacements: Mapping[int, Components]) -> "Parameters":
         """A copy of one mixture with some components overwritten."""
         changed = self.copy()

@@ -12,7 +12,7 @@ from ..data.subsample import draw_positions
 from ..mixture.likelihood import evaluate_rows, log_densities
 from ..mixture.parameters import Parameters
 from ..mixture.specification import Specification
-from .multistart import in_doubt, multistart
+from .multistart import Approach, in_doubt, multistart
 from .optima import Optima
 from .peaks import start_on_peak
 from .problem import Problem
@@ -67,7 +67,8 @@ def _better_than(pilot: Parameters, problem: Problem, context: Context, n_init: 
     screening = replace(problem, tol=max(problem.tol, _SEARCH.screen_tol))
     bar = run_em(screening, pilot[None], threads=context.threads).log_likelihood[0]
     bar += _SEARCH.rival_gap * problem.data.unit_weight
-    leading = multistart(problem, context, n_init, pilot[None]).runs[: _SETTINGS.rare_finalists]
+    approach = Approach(n_init, pilot[None], use_views=False, persistent=False)
+    leading = multistart(problem, context, approach).runs[: _SETTINGS.rare_finalists]
     return leading[leading.log_likelihood > bar]
 
 
@@ -117,14 +118,12 @@ def _cover_peaks(optima: Optima, context: Context) -> Optima:
     return optima
 
 
-def search_through_sample(
-    problem: Problem, context: Context, n_init: int | None, extra_starts: Parameters | None
-) -> Optima:
+def search_through_sample(problem: Problem, context: Context, approach: Approach) -> Optima:
     """Only the optima that were finished on all the rows are returned."""
     assert context.budget is not None
-    data, half = problem.data, context.with_budget(context.budget / 2)
+    data, half, n_init = problem.data, context.with_budget(context.budget / 2), approach.n_init
     sample = data.subsample(_sample_size(problem.spec), context.rng)
-    on_sample = multistart(replace(problem, data=sample), half, n_init, extra_starts)
+    on_sample = multistart(replace(problem, data=sample), half, approach)
     if not len(on_sample):
         return on_sample
     chosen = _finalists(problem, on_sample, context.budget)
@@ -139,5 +138,5 @@ def search_through_sample(
 
     optima = _finish_on_all_rows(problem, runs, replications, on_sample.n_starts, context.threads)
     if n_init is None and len(optima) and in_doubt(on_sample):
-        return _cover_peaks(optima, context)
-    return optima
+        optima = _cover_peaks(optima, context)
+    return replace(optima, budget_spent=on_sample.budget_spent)

@@ -9,10 +9,13 @@ from ..core.errors import InputError
 from ..core.settings import SETTINGS
 from ..mixture.parameters import Parameters
 from .long_tables import longest_whole_search, search_through_sample
-from .multistart import multistart, polish
+from .multistart import Approach, multistart, polish
 from .optima import Optima
+from .ordering import own_orders, with_columns
 from .problem import Problem
 from .runs import run_em
+
+WHOLE_SEARCH = Approach()
 
 
 def usual_budget(problem: Problem) -> float:
@@ -29,30 +32,39 @@ def _refuse_if_empty(optima: Optima) -> Optima:
     return optima
 
 
-def find_optima(
-    problem: Problem,
-    context: Context,
-    n_init: int | None = None,
-    extra_starts: Parameters | None = None,
-) -> Optima:
-    """From `n_init` random starts, or else from `extra_starts` and as many as seem to be needed.
+def _search_in_own_order(problem: Problem, context: Context, approach: Approach) -> Optima:
+    rows, columns = own_orders(problem.data)
+    ordered = replace(problem, data=with_columns(problem.data.take(rows), columns))
+    if approach.starts is not None:
+        approach = replace(approach, starts=approach.starts.take_columns(columns))
+    if (partitions := approach.partitions) is not None:
+        approach = replace(
+            approach, partitions=partitions._replace(values=partitions.values[:, columns])
+        )
+    optima = _refuse_if_empty(multistart(ordered, context, approach))
+    optima = polish(ordered, optima, context.threads)
+    as_given = optima.parameters.take_columns(np.argsort(columns))
+    return replace(optima, problem=problem, runs=replace(optima.runs, parameters=as_given))
 
-    Components are put in the order of their means.
-    """
+
+def search(problem: Problem, context: Context, approach: Approach = WHOLE_SEARCH) -> Optima:
+    """Components keep the labels that their start gave them."""
     if problem.max_iter == 0:
         # A random start is only a rough partition. Its parameters are the M step on that.
-        optima = find_optima(replace(problem, max_iter=1), context, n_init or 1)
+        optima = search(replace(problem, max_iter=1), context, Approach(approach.n_init or 1))
         return replace(optima, runs=replace(optima.runs, n_steps=np.zeros(len(optima), int)))
     if problem.spec.n_components == 1:
-        n_init = 1
+        approach = Approach(n_init=1)
     if context.budget is None:
         context = context.with_budget(usual_budget(problem))
     if problem.data.n_rows > longest_whole_search(problem.spec):
-        optima = search_through_sample(problem, context, n_init, extra_starts)
-    else:
-        optima = _refuse_if_empty(multistart(problem, context, n_init, extra_starts))
-        optima = polish(problem, optima, context.threads)
-    return _refuse_if_empty(optima).with_components_in_order()
+        return _refuse_if_empty(search_through_sample(problem, context, approach))
+    return _refuse_if_empty(_search_in_own_order(problem, context, approach))
+
+
+def find_optima(problem: Problem, context: Context, approach: Approach = WHOLE_SEARCH) -> Optima:
+    """Components are put in the order of their means."""
+    return search(problem, context, approach).with_components_in_order()
 
 
 def optimum_from(start: Parameters, problem: Problem, threads: int) -> Optima:

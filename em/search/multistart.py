@@ -1,23 +1,42 @@
-"""Rounds of starts, on data small enough to pass over many times."""
+"""Rounds of starts, on data small enough to pass over many times.
 
-from dataclasses import replace
+The search spends more only while the answer is in doubt:
+
+1. A round of random starts, and splits and merges of the best. If they agree, it ends.
+2. Starts from low-dimensional views of the table, and from fits of simpler forms.
+3. Splits, merges and regroupings of the leading optima, and more random starts, in turn.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.context import Context
+from ..core.forms import EQUAL, Form
 from ..core.settings import SETTINGS
 from ..mixture.parameters import Parameters
 from .optima import Optima, separation, signatures
-from .partitions import starts_from_views
+from .partitions import Partitions, partitions_from_views
 from .peaks import start_on_peak
 from .problem import Problem
 from .regrouping import regroupings
 from .runs import Runs, run_em
 from .split_merge import rearrangements
-from .starts import RandomStarts
+from .starts import RandomStarts, warm_ups_under
 
 _SETTINGS = SETTINGS.search
+
+
+@dataclass(frozen=True)
+class Approach:
+    """How to search. The default is the whole search of a fit that the user asked for."""
+
+    n_init: int | None = None  # just this many random starts, and nothing else
+    starts: Parameters | None = None  # to be tried as well
+    partitions: Partitions | None = None  # where the views have been searched already
+    use_views: bool = True
+    persistent: bool = True  # whether to go beyond the budget while the best is not replicated
 
 
 def count_rivals(optima: Optima) -> int:
@@ -27,10 +46,13 @@ def count_rivals(optima: Optima) -> int:
     return int(((log_likelihood > log_likelihood[0] - gap) & ~optima.spurious).sum())
 
 
+def is_replicated(optima: Optima) -> bool:
+    return bool(optima.replications[0] >= _SETTINGS.least_replications)
+
+
 def in_doubt(optima: Optima) -> bool:
     """Whether some component seems to have no clear group to cover."""
-    rarely_reached = optima.replications[0] < _SETTINGS.least_replications
-    return count_rivals(optima) != 1 or rarely_reached or not optima.runs.converged[0]
+    return count_rivals(optima) != 1 or not is_replicated(optima) or not optima.runs.converged[0]
 
 
 def _is_settled(optima: Optima) -> bool:
@@ -40,15 +62,13 @@ def _is_settled(optima: Optima) -> bool:
 
 
 class _Search:
-    def __init__(self, problem: Problem, context: Context) -> None:
+    def __init__(self, problem: Problem, context: Context, approach: Approach) -> None:
         assert context.budget is not None
         self.problem = replace(problem, tol=max(problem.tol, _SETTINGS.screen_tol))
-        self.context, self.budget, self.spent = context, context.budget, 0.0
+        self.context, self.approach, self.budget = context, approach, context.budget
+        self.spent = 0.0
         self.random = RandomStarts(problem, context.rng)
         self.rearranged: list[Array] = []  # signatures
-        self.patience = (
-            min(self.budget, _SETTINGS.least_budget) * _SETTINGS.budgets_while_unreplicated
-        )
 
     @property
     def contender_gap(self) -> float:
@@ -62,6 +82,12 @@ class _Search:
         """How many the whole budget would pay for, if finishing doubles the cost of screening."""
         return self.budget / (2 * _SETTINGS.screen_steps * self.problem.cost)
 
+    def persists(self, optima: Optima) -> bool:
+        return self.approach.persistent and not is_replicated(optima)
+
+    def allowance(self, optima: Optima) -> float:
+        return max(self.budget, _SETTINGS.patience) if self.persists(optima) else self.budget
+
     def _run(self, starts: Parameters, warm_ups: Array | None, max_iter: int) -> Runs:
         problem = replace(self.problem, max_iter=max_iter)
         runs = run_em(problem, starts, warm_ups, threads=self.context.threads)
@@ -71,6 +97,7 @@ class _Search:
     def screen(self, starts: Parameters, warm_ups: Array | None, known: Optima | None) -> Runs:
         """Give each start a few steps, finish those that are promising, and drop the others."""
         problem = self.problem
+        self.spent += _SETTINGS.cost_of_a_round
         steps = _SETTINGS.screen_steps * (1 if problem.accelerate else _SETTINGS.plain_steps_factor)
         runs = self._run(starts, warm_ups, min(problem.max_iter, steps))
         unfinished = np.flatnonzero(~runs.converged & runs.succeeded)
@@ -98,41 +125,38 @@ class _Search:
         return known.including(runs, count)
 
     def add_given(self, known: Optima, starts: Parameters) -> Optima:
+        """They derive from other fits, so they do not count as replications."""
         return known.including(self.screen(starts, None, known))
 
-    def _leading_optima_of_view(self, view: Problem) -> Parameters:
-        settings = SETTINGS.views
-        search = _Search(view, self.context.with_budget(settings.budget))
-        optima = search.add_random(None, settings.starts)
-        if len(optima) and optima.replications[0] <= settings.starts // 2:
-            optima = search.add_given(
-                optima, rearrangements(view, optima.best, self.context.rng, settings.starts)
-            )
-        return optima.parameters[: settings.partitions]
-
     def add_from_views(self, known: Optima) -> Optima:
-        starts = starts_from_views(self.problem, self.context.rng, self._leading_optima_of_view)
-        if not starts:
+        spec, partitions = self.problem.spec, self.approach.partitions
+        if partitions is None:
+            form = Form.named("tied" if spec.form.volume == EQUAL else "full")
+            data, rng = self.problem.data, self.context.rng
+            partitions = partitions_from_views(data, spec.n_components, form, rng)
+        if not len(partitions.labels):
             return known
-        return known.including(self.screen(Parameters.join(starts), None, known), len(starts))
+        starts = Parameters.join(partitions.as_starts(self.problem))
+        known = known.including(self.screen(starts, None, known), len(starts))
+        if len(known) and self.persists(known):
+            # A simpler form has fewer ways to fit noise, so it mends a rough partition.
+            for warm_ups in warm_ups_under(spec.form.simpler(), len(starts)):
+                known = known.including(self.screen(starts, warm_ups, known))
+        return known
 
     def _neighbours(self, optima: Optima, mixture: Parameters) -> Parameters:
         settings, rng, data = SETTINGS.split_merge, self.context.rng, self.problem.data
         most = settings.moves_per_component * self.problem.spec.n_components
         most = max(min(most, int(self.affordable_starts)), settings.least_moves)
         starts = [rearrangements(self.problem, mixture, rng, most)]
-        if in_doubt(optima):
-            leaders = optima.parameters[~optima.spurious][: SETTINGS.regrouping.leaders]
-            starts += regroupings(self.problem, leaders, rng) if len(leaders) > 1 else []
         # A sample's rows stand for many, so the closeness of its neighbours means nothing.
         if data.unit_weight <= 1 and (on_peak := start_on_peak(data, mixture, rng)) is not None:
             starts.append(on_peak)
         return Parameters.join(starts)
 
-    def _next_to_rearrange(self, optima: Optima) -> int | None:
+    def _next_to_rearrange(self, optima: Optima, n_leaders: int) -> int | None:
         """The best optimum. While that is not replicated, its closest followers too."""
-        replicated = optima.replications[0] >= _SETTINGS.least_replications
-        leaders = optima.runs[: 1 if replicated else _SETTINGS.rearranged_leaders]
+        leaders = optima.runs[: n_leaders if self.persists(optima) else 1]
         close = leaders.log_likelihood >= leaders.log_likelihood[0] - self.contender_gap
         for index, signature in enumerate(signatures(self.problem, leaders)):
             is_new = all(separation(signature, known) > 1 for known in self.rearranged)
@@ -141,9 +165,9 @@ class _Search:
                 return index
         return None
 
-    def rearrange(self, optima: Optima) -> Optima:
+    def rearrange(self, optima: Optima, n_leaders: int) -> Optima:
         """Split and merge the leading optima, for as long as that turns up new ones."""
-        while (index := self._next_to_rearrange(optima)) is not None:
+        while (index := self._next_to_rearrange(optima, n_leaders)) is not None:
             before = optima.runs.log_likelihood[0]
             optima = self.add_given(optima, self._neighbours(optima, optima.parameters[index]))
             decisive = optima.runs.log_likelihood[0] - before > self.contender_gap
@@ -151,11 +175,18 @@ class _Search:
                 break
         return optima
 
-    def allowance(self, optima: Optima) -> float:
-        """More than the budget, while the best optimum has not been replicated."""
-        if optima.replications[0] >= _SETTINGS.least_replications:
-            return self.budget
-        return max(self.budget, self.patience)
+    def regroup(self, optima: Optima) -> Optima:
+        """Deal whole groups anew, for as long as that improves on the best."""
+        while self.approach.persistent and not _is_settled(optima):
+            leaders = optima.parameters[~optima.spurious][: SETTINGS.regrouping.leaders]
+            starts = regroupings(self.problem, leaders, self.context.rng)
+            if not starts:
+                break
+            best_before = signatures(self.problem, optima.runs[:1])
+            optima = self.add_given(optima, Parameters.join(starts))
+            if separation(signatures(self.problem, optima.runs[:1]), best_before) <= 1:
+                break
+        return optima
 
     def fixed_number(self, n_init: int) -> Optima:
         optima = self.add_random(None, min(n_init, _SETTINGS.thorough_starts))
@@ -163,40 +194,44 @@ class _Search:
             optima = self.add_random(optima, min(left, _SETTINGS.thorough_starts))
         return optima
 
-    def until_settled(self, extra_starts: Parameters | None) -> Optima:
-        """Add starts while they keep turning up new rivals, and the budget lasts."""
+    def first_look(self) -> Optima:
         first_round = _SETTINGS.first_round
         if self.affordable_starts <= first_round:
             first_round //= 2
         optima = self.add_random(None, first_round)
-        optima = self.add_from_views(optima)
-        if extra_starts is not None:
-            optima = self.add_given(optima, extra_starts)
-        if not len(optima):
-            return optima
+        if self.approach.starts is not None:
+            optima = self.add_given(optima, self.approach.starts)
+        if len(optima) and _is_settled(optima):
+            optima = self.rearrange(optima, n_leaders=1)
+        if self.approach.use_views and not (len(optima) and _is_settled(optima)):
+            optima = self.add_from_views(optima)
+        return optima
 
-        rivals_before = 0
-        while True:
-            optima = self.rearrange(optima)
+    def until_settled(self) -> Optima:
+        """Add starts while they keep turning up new rivals, and the budget lasts."""
+        optima, rivals_before = self.first_look(), 0
+        while len(optima):
+            optima = self.rearrange(optima, n_leaders=1)
+            optima = self.rearrange(self.regroup(optima), _SETTINGS.rearranged_leaders)
             rivals, n_starts = count_rivals(optima), optima.n_starts
             nothing_new = n_starts >= _SETTINGS.thorough_starts and rivals <= rivals_before
-            if _is_settled(optima) or nothing_new or n_starts >= _SETTINGS.most_starts:
-                return optima
-            affordable = int(n_starts * (self.budget - self.spent) / self.spent)
+            if _is_settled(optima) or nothing_new:
+                break
+            left = self.allowance(optima) - self.spent
+            affordable = min(int(n_starts * left / self.spent), _SETTINGS.most_starts - n_starts)
             if affordable < _SETTINGS.least_affordable_round:
                 return replace(optima, budget_spent=True)
-            wanted = min(
-                max(n_starts, _SETTINGS.least_later_round), _SETTINGS.most_starts - n_starts
-            )
+            wanted = max(n_starts, _SETTINGS.least_later_round)
             optima, rivals_before = self.add_random(optima, min(wanted, affordable)), rivals
+        return optima
 
 
-def multistart(
-    problem: Problem, context: Context, n_init: int | None, extra_starts: Parameters | None
-) -> Optima:
-    """The optima, to the screening tolerance. `extra_starts` apply only without `n_init`."""
-    search = _Search(problem, context)
-    return search.until_settled(extra_starts) if n_init is None else search.fixed_number(n_init)
+def multistart(problem: Problem, context: Context, approach: Approach) -> Optima:
+    """The optima, to the screening tolerance."""
+    search = _Search(problem, context, approach)
+    if approach.n_init is None:
+        return search.until_settled()
+    return search.fixed_number(approach.n_init)
 
 
 def polish(problem: Problem, optima: Optima, threads: int) -> Optima:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.settings import SETTINGS
+from ..data.observations import irregular_direction
 from ..mixture.criteria import Criteria
 from ..mixture.matching import order_by_means
 from ..mixture.parameters import Parameters
@@ -23,8 +24,7 @@ def signatures(problem: Problem, runs: Runs) -> Array:
     settings, data = SETTINGS.same_optimum, problem.data
     tolerance = max(problem.tol, SETTINGS.search.screen_tol) * data.total_weight
     slack = max(settings.tolerances * tolerance, settings.least_slack * data.unit_weight)
-    direction = np.cos(np.arange(1, data.n_columns + 1) ** 2)
-    projections = np.sort(runs.parameters.means @ (direction / np.linalg.norm(direction)), axis=-1)
+    projections = np.sort(runs.parameters.means @ irregular_direction(data.n_columns), axis=-1)
     return np.column_stack([runs.log_likelihood / slack, projections / settings.mean_slack])
 
 
@@ -33,7 +33,7 @@ def separation(first: Array, second: Array) -> Array:
     return np.abs(first - second).max(axis=-1)
 
 
-def _leaders(problem: Problem, runs: Runs) -> Array:
+def leaders_of(problem: Problem, runs: Runs) -> Array:
     """For each run, the best run that ended at the same optimum."""
     marks, leaders = signatures(problem, runs), np.empty(len(runs), dtype=np.int64)
     waiting = np.argsort(-runs.log_likelihood, kind="stable")
@@ -68,7 +68,7 @@ class Optima:
     ) -> "Optima":
         """From runs that each stand for some starts. The first few may be `known` already."""
         alive = np.flatnonzero(runs.succeeded)
-        leaders, position = np.unique(alive[_leaders(problem, runs[alive])], return_inverse=True)
+        leaders, position = np.unique(alive[leaders_of(problem, runs[alive])], return_inverse=True)
         replications = np.bincount(position, replications[alive]).astype(int)
         is_known = leaders < (0 if known is None else len(known.penalty))
         new = runs[leaders[~is_known]]

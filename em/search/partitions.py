@@ -1,32 +1,46 @@
 """Starts from partitions of the rows, which are found in low-dimensional views of them."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.forms import EQUAL, Form
+from ..core.forms import Form
 from ..core.settings import SETTINGS
 from ..core.validation import default_names
 from ..data.observations import Observations
 from ..data.scaling import Scaling
 from ..data.subsample import at_most
+from ..kernels.block import Rows
 from ..mixture.likelihood import evaluate_rows
 from ..mixture.parameters import Parameters
 from ..mixture.specification import Specification
 from .given_start import from_partition
+from .optima import leaders_of
 from .problem import Problem
+from .runs import Runs, run_em
+from .split_merge import rearrangements
+from .starts import RandomStarts
 from .views import views_of
 
 _SETTINGS = SETTINGS.views
 
 
-def sample_of_rows(problem: Problem, rng: np.random.Generator) -> Array:
+class Partitions(NamedTuple):
+    """Ways to share out some rows among K groups. They serve every form, in any units."""
+
+    values: Array  # in the user's units
+    labels: Array  # (partition, row)
+
+    def as_starts(self, problem: Problem) -> list[Parameters]:
+        values, counts = problem.data.scaling.standardise(self.values), np.ones(len(self.values))
+        return [from_partition(problem, values, counts, labels) for labels in self.labels]
+
+
+def sample_of_rows(data: Observations, n_components: int, rng: np.random.Generator) -> Array:
     """Rows that count alike, with the cells that they lack still missing."""
-    data, spec = problem.data, problem.spec
-    size = max(
-        _SETTINGS.sample_rows, _SETTINGS.sample_rows_per_mean * spec.n_components * spec.n_columns
-    )
+    n_means = n_components * data.n_columns
+    size = max(_SETTINGS.sample_rows, _SETTINGS.sample_rows_per_mean * n_means)
     if data.row_weights is None or np.ptp(data.row_weights) == 0:
         return data.values[at_most(data.n_held, size, rng)]
     # Evenly along the cumulative weight, which adds less noise than random draws.
@@ -44,29 +58,44 @@ def filled(values: Array, rng: np.random.Generator) -> Array:
     return filled
 
 
-def _problem_in(view: Array, spec: Specification) -> Problem:
+def labels_under(rows: Rows, stack: Parameters) -> Array:
+    """(mixture, row)"""
+    return np.hstack([chunk.membership.argmax(axis=1) for chunk in evaluate_rows(rows, stack)])
+
+
+def _problem_in(view: Array, n_components: int, form: Form) -> Problem:
     d, sds = view.shape[1], view.std(axis=0)
     scaling = Scaling(view.mean(axis=0), sds, np.zeros(d), _SETTINGS.floor * sds)
     data = Observations(np.ascontiguousarray(view), None, None, default_names(d), False, scaling)
-    form = Form.named("tied" if spec.form.volume == EQUAL else "full")
-    return Problem(
-        data, Specification(spec.n_components, form, d), _SETTINGS.tol, _SETTINGS.max_iter
-    )
+    return Problem(data, Specification(n_components, form, d), _SETTINGS.tol, _SETTINGS.max_iter)
 
 
-def starts_from_views(
-    problem: Problem, rng: np.random.Generator, search: Callable[[Problem], Parameters]
-) -> list[Parameters]:
-    """`search` gives the leading optima of a small problem."""
-    values, starts = sample_of_rows(problem, rng), []
-    standardised, counts = problem.data.scaling.standardise(values), np.ones(len(values))
-    for view in views_of(filled(values, rng), problem.spec.n_components, rng):
-        small = _problem_in(view, problem.spec)
-        if len(found := search(small)):
-            membership = np.concatenate(
-                [c.membership for c in evaluate_rows(small.data.rows, found)], 2
-            )
-            starts += [
-                from_partition(problem, standardised, counts, z) for z in membership.argmax(1)
-            ]
-    return starts
+def _best_first(problem: Problem, runs: Runs) -> tuple[Runs, Array]:
+    """The distinct optima that the runs reached, and how many reached each."""
+    runs = runs[runs.succeeded]
+    leaders, counts = np.unique(leaders_of(problem, runs), return_counts=True)
+    order = np.argsort(-runs.log_likelihood[leaders])
+    return runs[leaders[order]], counts[order]
+
+
+def _partitions_in(view: Problem, rng: np.random.Generator) -> list[Array]:
+    """By a rough search. A spike does no harm here: it becomes a start from tied values."""
+    runs, counts = _best_first(view, run_em(view, *RandomStarts(view, rng).draw(_SETTINGS.starts)))
+    if not len(runs):
+        return []
+    if view.spec.n_columns > 1 and counts[0] <= _SETTINGS.starts // 2:
+        moved = run_em(view, rearrangements(view, runs.parameters[0], rng, _SETTINGS.starts))
+        runs, _ = _best_first(view, Runs.join([runs, moved]))
+    n_kept = _SETTINGS.partitions if view.spec.n_columns > 1 else 1
+    return list(labels_under(view.data.rows, runs.parameters[:n_kept]))
+
+
+def partitions_from_views(
+    data: Observations, n_components: int, form: Form, rng: np.random.Generator
+) -> Partitions:
+    """`form` is that of the mixtures which are fitted to the views."""
+    values, labels = sample_of_rows(data, n_components, rng), []
+    if n_components > 1:
+        for view in views_of(filled(values, rng), n_components, rng):
+            labels += _partitions_in(_problem_in(view, n_components, form), rng)
+    return Partitions(values, np.array(labels, dtype=int).reshape(-1, len(values)))

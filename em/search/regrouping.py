@@ -15,11 +15,11 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.settings import SETTINGS
+from ..data.observations import fingerprints
 from ..data.passes import as_rows
-from ..mixture.likelihood import evaluate_rows
 from ..mixture.parameters import Parameters
 from .given_start import from_partition
-from .partitions import filled, sample_of_rows
+from .partitions import filled, labels_under, sample_of_rows
 from .problem import Problem
 
 _SETTINGS = SETTINGS.regrouping
@@ -77,10 +77,11 @@ def regroupings(
     problem: Problem, leaders: Parameters, rng: np.random.Generator
 ) -> list[Parameters]:
     data, n_components = problem.data, problem.spec.n_components
-    values = sample_of_rows(problem, rng)
-    chunks = evaluate_rows(as_rows(values, None, data.scaling, data.incomplete), leaders)
-    labels = np.concatenate([chunk.membership.argmax(axis=1) for chunk in chunks], axis=1)
-    _, cell, sizes = np.unique(labels, axis=1, return_inverse=True, return_counts=True)
+    if len(leaders) < 2:
+        return []
+    values = sample_of_rows(data, n_components, rng)
+    labels = labels_under(as_rows(values, None, data.scaling, data.incomplete), leaders)
+    _, cell, sizes = np.unique(fingerprints(labels.T), return_inverse=True, return_counts=True)
     largest = np.argsort(-sizes, kind="stable")[: _SETTINGS.most_cells]
     largest = largest[sizes[largest] >= _SETTINGS.least_share * len(values) / n_components]
     if len(largest) <= n_components:

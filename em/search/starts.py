@@ -48,6 +48,11 @@ _WARM_UPS = np.array(
 )
 
 
+def warm_ups_under(forms: list[Form], n_starts: int) -> list[Array]:
+    """For each form: warm-ups that are long enough for a fit of that form to settle."""
+    return [np.array([(_SETTINGS.seeding_steps, *form)] * n_starts, WARM_UP) for form in forms]
+
+
 class _Sample(NamedTuple):
     """Standardised rows with their gaps filled."""
 
