@@ -23,8 +23,9 @@ from mixlens.models import Prior
 from mixlens.models.blocks.joint import constrain, unconstrain
 from mixlens.models.blocks.prior_draws import draw_prior
 from mixlens.models.mcmc.chain import SINGULAR, Density, MoveScratch, Plan, run_chain
-from mixlens.models.mcmc.collapsed import collapsed_move
+from mixlens.models.mcmc.collapsed import _move as _move_once
 from mixlens.models.mcmc.jumps import Proposal
+from mixlens.models.mcmc.partition_jumps import PartitionTerms
 from mixlens.models.mcmc.proposal import fit_proposal
 from mixlens.models.mcmc.region import Template
 from mixlens.models.posterior.target import Target
@@ -67,6 +68,7 @@ class Trial(NamedTuple):
     n_columns: int = 2
     gaps: bool = False
     counts: tuple = ()  # of the last rows
+    partition_terms: int = 0
 
 
 _SWEEPS, _JUMPS, _BOTH = Plan(sweeps=3), Plan(sweeps=0, jumps=20), Plan(1, 4, cycles=2)
@@ -81,7 +83,12 @@ TRIALS = {
     "both-gaps-counts": Trial(_BOTH, 5, 3, gaps=True, counts=(2, 2)),
 }
 # For the full form, which alone has this move. Its sweeps of plain rows above include it too.
-COLLAPSED_TRIALS = {"collapsed": Trial(None, 8), "collapsed-3x3": Trial(None, 12, 3, 3)}
+COLLAPSED_TRIALS = {
+    "collapsed": Trial(None, 8),
+    "collapsed-3x3": Trial(None, 12, 3, 3),
+    "partition-jumps": Trial(None, 4, partition_terms=3),
+    "partition-jumps-3x2": Trial(None, 5, 3, partition_terms=2),
+}
 CASES = {
     f"{model_name}-{trial_name}": (model, trial)
     for model_name, model in MODELS.items()
@@ -99,8 +106,9 @@ class Sampler(NamedTuple):
 def _collapsed_moves(density, scratch, rng, point):
     blocks, state, wishart = density.blocks, density.state, scratch.gibbs.wishart
     constrain(blocks, point, state)
-    for _ in range(3):
-        collapsed_move(density.rows, blocks, state, density.work, wishart, scratch.clusters, rng)
+    jumps = len(scratch.clusters.proposal.terms.memberships) > 0  # alone, or scans would mend them
+    for _ in range(20 if jumps else 3):
+        _move_once(jumps, density.rows, blocks, state, density.work, wishart, scratch.clusters, rng)
     unconstrain(blocks, state, point)
 
 
@@ -184,6 +192,18 @@ def _sampler(target, trial, rng):
     template, proposal = Template.of(ordered), Proposal.none()
     if trial.plan and trial.plan.jumps:
         proposal = fit_proposal(target, template.points_inside(target, unknowns), rng)
+    if trial.partition_terms:  # lopsided ones, so that a wrong density would show
+        stacks = [unknowns.at(slice(t, t + 1)) for t in range(trial.partition_terms)]
+        memberships = rng.dirichlet(
+            np.full(trial.n_components, 2.0), (trial.partition_terms, trial.n_rows)
+        )
+        terms = PartitionTerms.of(target, stacks)
+        terms = terms._replace(memberships=memberships, log_memberships=np.log(memberships))
+        proposal = proposal._replace(
+            partitions=terms._replace(
+                scale_shape=terms.scale_shape / 2, scale_rates=terms.scale_rates / 2
+            )
+        )
     return Sampler(Density.of(target, template), proposal, MoveScratch.of(target, proposal))
 
 

@@ -36,7 +36,9 @@ def _decide_model(
         raise InputError(f'n_components is {n_components!r}. Give a whole number, or "auto".')
     specify(1, covariance_type)  # a form that the posterior lacks is refused before the search
     forms = None if covariance_type is None else [covariance_type]
-    selection = choose_model(data, options.context(progress), covariance_types=forms)
+    selection = choose_model(
+        data, options.context(progress), covariance_types=forms, prior=options.prior
+    )
     return specify(*selection.best_shared()), selection
 
 
@@ -51,8 +53,9 @@ def compare_dataset(
     data, context = dataset.prepared(options.resolution), options.context(progress)
     spec, selection = _decide_model(data, n_components, covariance_type, options, progress)
     with single_threaded_blas():
-        fits = fit_both_ways(data, spec, options, sampling, context)
-        checks = run_checks(fits, dataset, context)
+        optima = None if selection is None else selection.finished.get(spec)
+        fits = fit_both_ways(data, spec, options, sampling, context, optima)
+        checks = run_checks(fits, dataset, options.prior, context)
     result = assemble(dataset, options, fits.fit, fits.posterior, checks.all())
     result.findings = findings_for(fits, checks)
     if selection is not None:

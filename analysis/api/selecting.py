@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ...em.core.context import Context
+from ...models.posterior.prior import Prior
 from ..input.dataset import make_dataset
 from ..selection.choice import Selection, choose_model
 
@@ -19,6 +20,7 @@ def select(
     n_init: int | str = "auto",
     bayes: bool | str = "auto",
     ratio_tests: int = 0,
+    prior: Prior | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> Selection:
@@ -44,6 +46,8 @@ def select(
         Whether to add the evidence, the posterior of K and PSIS-LOO. "auto" does if it is quick.
     ratio_tests : int, default 0
         The number of resamples for bootstrap likelihood-ratio tests; 0 for no tests.
+    prior : Prior, optional
+        For the evidence and PSIS-LOO. By default a weak prior set from the columns' ranges.
     n_jobs : int, optional
         Threads; by default every core. Results do not depend on it.
     random_state : int or numpy.random.Generator, default 0
@@ -70,4 +74,6 @@ def select(
     """
     data = make_dataset(X, columns, None, sample_weight).prepared(resolution)
     context = Context.of(random_state, n_jobs)
-    return choose_model(data, context, n_components, covariance_types, n_init, bayes, ratio_tests)
+    return choose_model(
+        data, context, n_components, covariance_types, n_init, bayes, ratio_tests, prior
+    )

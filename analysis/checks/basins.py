@@ -6,6 +6,7 @@ import numpy as np
 
 from ...em.core.arrays import Array
 from ...em.mixture.parameters import Parameters
+from ...em.search.multistart import polish
 from ...em.search.optima import Optima, separation, signatures
 from ...em.search.runs import Runs, run_em
 from ...models.core.convergence import standard_error
@@ -14,6 +15,7 @@ from ..core.settings import SETTINGS
 
 _SETTINGS = SETTINGS.basins
 UNKNOWN = -1
+_NO_INFORMATION = 0.5  # the largest standard error that a share can have
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,19 @@ class Basins:
     followed: Array  # the draws from which EM was run
     optimum: Array  # where each of them ended, or UNKNOWN
 
-    def masses(self, draws: Draws, n_optima: int) -> tuple[Array, Array]:
-        """Each basin's share of the posterior, and its Monte Carlo standard error."""
-        inside = (self.optimum[:, None] == np.arange(n_optima)).astype(float)
-        # A basin that every draw or no draw reached is still known only to about one draw.
-        errors = np.hypot(standard_error(draws.by_chain(inside)), 1 / len(inside))
+    def masses(self, draws: Draws, members: Array) -> tuple[Array, Array]:
+        """For sets of optima, members[optimum, set]: their mass, and its Monte Carlo error."""
+        inside = (members[self.optimum] & (self.optimum != UNKNOWN)[:, None]).astype(float)
+        # A basin that no draw reached may still hold three draws' worth, which is two errors.
+        errors = np.hypot(standard_error(draws.by_chain(inside)), 1.5 / len(inside))
+        if draws.n_unweighed_modes or _are_apart(draws.by_chain(inside).mean(axis=1)):
+            errors[:] = _NO_INFORMATION
         return inside.mean(axis=0), errors
+
+
+def _are_apart(shares: Array) -> bool:
+    """From shares[chain, set]. If so, they show only where the chains happened to start."""
+    return bool(((shares.max(axis=0) == 1) & (shares.min(axis=0) == 0)).any())
 
 
 def _climb(optima: Optima, starts: Parameters, threads: int) -> Runs:
@@ -55,27 +64,26 @@ def _past_saddles(optima: Optima, ends: Runs, threads: int) -> Runs:
     return ends
 
 
-def _nearest(optima: Optima, ends: Runs) -> tuple[Array, Array]:
-    """For each run, the closest known optimum, and whether the run ended at it."""
+def optimum_of(optima: Optima, ends: Runs) -> Array:
+    """For each run, the known optimum at which it ended, or UNKNOWN."""
     known, reached = signatures(optima.problem, optima.runs), signatures(optima.problem, ends)
     distances = separation(reached[:, None], known)
-    return distances.argmin(axis=1), distances.min(axis=1) <= _SETTINGS.same_optimum
+    is_there = ends.succeeded & (distances.min(axis=1) <= _SETTINGS.same_optimum)
+    return np.where(is_there, distances.argmin(axis=1), UNKNOWN)
 
 
 def explore_basins(optima: Optima, draws: Draws, threads: int) -> tuple[Optima, Basins]:
     """Run EM from posterior draws. Optima that only they reach are added to those known."""
     followed, ends = _follow(optima, draws, _SETTINGS.most_draws, threads)
-    unconfirmed = np.flatnonzero(~_nearest(optima, ends)[1] & ends.succeeded & ends.converged)
-    if len(unconfirmed):
-        ends[unconfirmed] = _past_saddles(optima, ends[unconfirmed], threads)
-    new = ends[~_nearest(optima, ends)[1] & ends.succeeded]
-    if len(new):
-        optima = optima.including(new).with_components_in_order()
-    return optima, Basins(followed, _nearest(optima, ends)[0])
+    is_new = (optimum_of(optima, ends) == UNKNOWN) & ends.succeeded
+    if len(doubtful := np.flatnonzero(is_new & ends.converged)):
+        ends[doubtful] = _past_saddles(optima, ends[doubtful], threads)
+    if is_new.any():
+        optima = polish(optima.problem, optima.including(ends[is_new]), threads)
+    return optima.with_components_in_order(), Basins(followed, optimum_of(optima, ends))
 
 
 def locate(optima: Optima, draws: Draws, threads: int) -> Basins:
     """The basins of another posterior's draws, among the optima already known."""
     followed, ends = _follow(optima, draws, _SETTINGS.most_draws_for_other_prior, threads)
-    nearest, same = _nearest(optima, ends)
-    return Basins(followed, np.where(same, nearest, UNKNOWN))
+    return Basins(followed, optimum_of(optima, ends))

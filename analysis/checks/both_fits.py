@@ -12,7 +12,7 @@ from ...em.search.problem import Problem
 from ...models.estimators.posterior import Posterior, Sampling, sample_posterior
 from ...models.posterior.target import Target
 from ..core.options import Options
-from .basins import Basins, explore_basins
+from .basins import Basins, explore_basins, optimum_of
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,16 @@ class BothFits:
     fit: Fit  # the same, as the user sees them
     posterior: Posterior
     basins: Basins
+    gain_from_draws: float  # in log-likelihood, if they led to a better optimum than the search's
 
 
 def fit_both_ways(
-    data: Observations, spec: Specification, options: Options, sampling: Sampling, context: Context
+    data: Observations,
+    spec: Specification,
+    options: Options,
+    sampling: Sampling,
+    context: Context,
+    optima: Optima | None = None,
 ) -> BothFits:
     # Every refusal comes before any long work.
     problem = Problem.checked(data, spec)
@@ -32,10 +38,13 @@ def fit_both_ways(
     sampling.check(target)
 
     context.report("fitting by EM")
-    optima = find_optima(problem, context)
-    posterior = sample_posterior(
-        target, sampling, options.context(context.progress), optima.parameters
-    )
+    if optima is None:
+        optima = find_optima(problem, context)
+    posterior = sample_posterior(target, sampling, options.context(context.progress), optima)
     context.report("following draws uphill")
+    searched = optima.runs[:1]
     optima, basins = explore_basins(optima, posterior.draws, context.threads)
-    return BothFits(optima, Fit.of(optima), posterior.matched_to(optima.best), basins)
+    gain = float(optima.runs.log_likelihood[0] - searched.log_likelihood[0])
+    if optimum_of(optima, searched)[0] == 0:
+        gain = 0.0
+    return BothFits(optima, Fit.of(optima), posterior.matched_to(optima.best), basins, gain)

@@ -14,6 +14,7 @@ from ...em.search.multistart import Approach
 from ...em.search.problem import Problem
 from ...models.estimators.posterior import Sampling, sample_posterior
 from ...models.mcmc.costs import sweep_cost
+from ...models.posterior.prior import Prior
 from ...models.posterior.target import Target
 from ..core.finding import Finding
 from ..core.row_sample import RowSample
@@ -64,22 +65,26 @@ class HeldOut(Check):
         )
 
 
-def _score_fold(whole: Target, train: Array, test: Array, context: Context) -> Array:
+def _score_fold(
+    whole: Target, prior: Prior | None, train: Array, test: Array, context: Context
+) -> Array:
     """EM's log densities and the posterior's, with both fitted afresh."""
     data = Observations.prepare(train, None, whole.data.names, whole.data.scaling.resolution)
-    target = Target.of(data, whole.spec, whole.prior)
+    target = Target.of(data, whole.spec, prior)
     problem = Problem(target.data, target.spec, _SETTINGS.tol, _SETTINGS.max_iter)
     budget = _SETTINGS.share_of_usual_budget * usual_budget(problem)
-    optima = find_optima(problem, context.with_budget(budget), Approach(persistent=False)).parameters
+    optima = find_optima(problem, context.with_budget(budget), Approach(persistent=False))
     one_run = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=0.0)
-    draws = sample_posterior(target, one_run, context.quiet(), optima[: _SETTINGS.optima]).draws
+    draws = sample_posterior(target, one_run, context.quiet(), optima, thorough=False).draws
     predictors = (
-        target.predictor(stack, context.threads) for stack in (optima[:1], draws.mixtures)
+        target.predictor(stack, context.threads)
+        for stack in (optima.parameters[:1], draws.mixtures)
     )
     return np.array([predictor.log_density(test) for predictor in predictors])
 
 
-def check_held_out(target: Target, context: Context) -> HeldOut:
+def check_held_out(target: Target, prior: Prior | None, context: Context) -> HeldOut:
+    """`prior` is as the user gave it, so that each fold completes it from its own rows."""
     sample = RowSample.of(target, _SETTINGS.most_rows, context.rng)
     rows = context.rng.permutation(sample.values)
     folds, n_folds = np.arange(len(rows)) % _SETTINGS.folds, min(_SETTINGS.folds, len(rows))
@@ -88,11 +93,14 @@ def check_held_out(target: Target, context: Context) -> HeldOut:
         n_folds = 1
     try:
         scores = [
-            _score_fold(target, rows[folds != fold], rows[folds == fold], context)
+            _score_fold(target, prior, rows[folds != fold], rows[folds == fold], context)
             for fold in range(n_folds)
         ]
     except InputError as error:
         note = f"Held-out prediction was skipped. In one fold: {error}"
         return HeldOut(np.zeros(0), np.zeros(0), notes=[note])
     em, posterior = np.hstack(scores)
-    return HeldOut(em, posterior, notes=sample.notes("Held-out prediction"))
+    notes = sample.notes("Held-out prediction")
+    if n_folds == 1:
+        notes.append(f"To save time, only one fold of {len(em):,} rows was held out.")
+    return HeldOut(em, posterior, notes=notes)

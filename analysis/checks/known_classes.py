@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ...em.core.settings import SETTINGS as EM_SETTINGS
 from ..core.agreement import agreement
 from ..core.facts import Facts
 from ..core.finding import Finding
@@ -36,8 +37,12 @@ class KnownClasses(Check):
         text = f"EM matches {best['matched']:,.0f} of {total:,.0f} rows to their known class"
         if self.posterior_matched is not None:
             text += f", and the posterior {self.posterior_matched:,.0f}"
-        proper = optima[~optima["spurious"] | (optima.index == 0)]
-        closest = proper.loc[proper["matched"].idxmax()]
+        # An optimum far below the best, with no posterior mass, is no choice that anyone faces.
+        behind = best["log_likelihood"] - optima["log_likelihood"]
+        holds_mass = optima.get("posterior_mass", 0) >= SETTINGS.findings.rival_mass
+        tenable = ~optima["spurious"] & ((behind < EM_SETTINGS.search.rival_gap) | holds_mass)
+        tenable = optima[tenable | (optima.index == 0)]
+        closest = tenable.loc[tenable["matched"].idxmax()]
         if closest["matched"] > best["matched"] + SETTINGS.findings.better_recovery * total:
             text += (
                 f". An optimum {best['log_likelihood'] - closest['log_likelihood']:.2f} lower in "

@@ -1,21 +1,35 @@
 """The optima side by side: how each classifies the rows, and how much of the posterior it holds."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ...em.core.arrays import Array
+from ...em.data.subsample import fixed_sample
 from ...em.mixture.matching import matched_to
 from ...em.mixture.quantities import quantities, quantity_table
 from ...em.search.fit import Fit
-from ..core.agreement import agreement
+from ..core.agreement import agreement, share_reassigned
 from ..core.facts import Facts
-from ..core.finding import Finding
 from ..core.settings import SETTINGS
+from ..core.shares import share_in_words
 from ..input.dataset import Dataset
+from .basins import UNKNOWN
 from .both_fits import BothFits
-from .check import Check
+from .check import Cause, Check
 from .parameters import gaps_in_sds
+
+_SETTINGS = SETTINGS.findings
+
+
+class Mass(NamedTuple):
+    share: float
+    error: float
+
+    def __str__(self) -> str:
+        return share_in_words(self.share, self.error)
 
 
 @dataclass(frozen=True)
@@ -23,10 +37,11 @@ class Landscape(Check):
     optima: pd.DataFrame
     basins: pd.DataFrame
     n_followed: int
-
-    @property
-    def mass_of_em_optimum(self) -> float:
-        return self.optima["posterior_mass"][0]
+    # The posterior mass of three sets of optima:
+    alike: Mass  # EM's, and those that cluster the rows as it does
+    rival: Mass  # the proper ones that do not
+    collapsed: Mass  # those with a component on tied values
+    collapse: str  # what is wrong with the heaviest of those
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"optima": self.optima, "basins": self.basins}
@@ -34,41 +49,67 @@ class Landscape(Check):
     def facts(self) -> Facts:
         return {"basin_draws": self.n_followed}
 
-    def finding(self) -> Finding | None:
-        best, others, settings = self.optima.iloc[0], self.optima[1:], SETTINGS.findings
-        rivals = others[
-            ~others["spurious"] & (others["share_reassigned"] >= settings.rival_reassigned)
-        ]
-        if rivals["posterior_mass"].sum() < settings.rival_mass:
+    def rivals(self) -> Cause | None:
+        if self.rival.share < _SETTINGS.rival_mass:
             return None
+        rivals = self.optima[is_rival(self.optima)]
         rival = rivals.loc[rivals["posterior_mass"].idxmax()]
-        behind = best["log_likelihood"] - rival["log_likelihood"]
-        return Finding(
-            "The data support rival clusterings, and EM reports only one. Its optimum holds "
-            f"{best['posterior_mass']:.0%} of the posterior; another, {behind:.2f} lower in "
-            f"log-likelihood, holds {rival['posterior_mass']:.0%} and assigns "
-            f"{rival['share_reassigned']:.0%} of the rows differently. "
-            "More restarts cannot settle this.",
-            "rival_optima",
-            "landscape",
+        behind = self.optima["log_likelihood"][0] - rival["log_likelihood"]
+        lower = f"{behind:,.2f} lower in log-likelihood" if behind >= 0.005 else "just as likely"
+        mass = Mass(rival["posterior_mass"], rival["posterior_mass_se"])
+        evidence = (
+            f"The data support rival clusterings, and EM reports only one. Another, {lower}, holds "
+            f"{mass} of the posterior and assigns {rival['share_reassigned']:.0%} of the rows "
+            "differently. More restarts cannot settle this."
         )
+        advice = (
+            "Report the posterior's memberships, or each of the leading clusterings, and not EM's "
+            "alone. Further columns, another K or a simpler form may decide between them."
+        )
+        return Cause("rival_optima", "the model", evidence, advice, "landscape")
+
+    def ties(self) -> Cause | None:
+        if self.collapsed.share < _SETTINGS.collapsed_mass:
+            return None
+        evidence = (
+            f"A normal component cannot describe tied values, yet {self.collapsed} of the "
+            f"posterior lies at optima that rest on them. In the heaviest, {self.collapse}."
+        )
+        advice = (
+            "Report neither fit. Leave out the column named, or use tied covariances, under which "
+            "no one component can collapse."
+        )
+        return Cause("ties", "the model", evidence, advice, "landscape")
 
 
-def optima_table(fit: Fit, dataset: Dataset, **more_columns: np.ndarray) -> pd.DataFrame:
-    """Every optimum, with how the leading ones classify the rows."""
+def is_rival(optima: pd.DataFrame) -> Array:
+    differs = optima["share_reassigned"] >= _SETTINGS.rival_reassigned
+    return (differs & ~optima["spurious"]).to_numpy()
+
+
+def optima_table(fit: Fit, dataset: Dataset, **more_columns: Array) -> pd.DataFrame:
+    """Every optimum, with how the leading ones and all that hold mass classify the rows."""
     table = fit.summary_table().assign(**more_columns).reset_index()
-    most, used = SETTINGS.basins.classified_optima, dataset.used
+    most, used = SETTINGS.basins.classified_optima, np.flatnonzero(dataset.used)
     heaviest = table.get("posterior_mass", table["n_starts"]).nlargest(most).index
-    counts, best_labels = dataset.counts[used], fit.predictor.labels(dataset.values)[used]
-    for index in sorted({*heaviest, *table.index[:most]}):
-        labels = best_labels
-        if index > 0:
-            labels = fit.predictor_for(fit.optima.at(index)).labels(dataset.values)[used]
-        same = agreement(best_labels, labels, counts)
-        table.loc[index, "share_reassigned"] = 1 - same.matched / same.total
-        if dataset.truth is not None:
-            known = agreement(dataset.truth[used], labels, counts)
-            table.loc[index, ["matched", "adjusted_rand"]] = known.matched, known.adjusted_rand
+    leading = sorted({*heaviest, *table.index[:most]})
+    holds_mass = np.flatnonzero(table.get("posterior_mass", 0))
+    lighter = sorted({*holds_mass.tolist()} - {*leading})
+    sample = used[fixed_sample(len(used), SETTINGS.basins.rows_for_light_optima)]
+
+    reassigned, known = np.full(len(table), np.nan), np.full((len(table), 2), np.nan)
+    for indices, rows in ((leading, used), (lighter, sample)):
+        values, counts = dataset.values[rows], dataset.counts[rows]
+        best = fit.predictor.labels(values)
+        for index in indices:
+            labels = fit.predictor_for(fit.optima.at(index)).labels(values) if index else best
+            reassigned[index] = share_reassigned(best, labels, counts)
+            if dataset.truth is not None and rows is used:
+                found = agreement(dataset.truth.iloc[rows], labels, counts)
+                known[index] = found.matched, found.adjusted_rand
+    table["share_reassigned"] = reassigned
+    if dataset.truth is not None:
+        table[["matched", "adjusted_rand"]] = known
     return table
 
 
@@ -76,9 +117,9 @@ def _basin_table(fits: BothFits) -> pd.DataFrame:
     """Each well-visited optimum against the draws of its own basin, and against all the draws."""
     fit, basins, mixtures, tables = fits.fit, fits.basins, fits.posterior.draws.mixtures, []
     followed = quantities(mixtures[basins.followed], fit.scaling)
-    visits = np.bincount(basins.optimum)
+    visits = np.bincount(basins.optimum[basins.optimum != UNKNOWN], minlength=1)
     for index in np.argsort(-visits, kind="stable")[: SETTINGS.basins.most_described]:
-        if visits[index] < min(SETTINGS.basins.least_own_draws, visits.max()):
+        if visits[index] < max(min(SETTINGS.basins.least_own_draws, visits.max()), 1):
             break
         estimate = quantities(
             matched_to(mixtures.mean(), fits.optima.parameters[index]), fit.scaling
@@ -94,10 +135,32 @@ def _basin_table(fits: BothFits) -> pd.DataFrame:
                 gap_overall=gaps_in_sds(estimate, followed),
             )
         )
-    return pd.concat(tables, ignore_index=True)
+    columns = ["optimum", "gap_in_basin", "gap_overall"]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 
 def check_landscape(fits: BothFits, dataset: Dataset) -> Landscape:
-    masses, errors = fits.basins.masses(fits.posterior.draws, len(fits.optima))
+    basins, draws, n_optima = fits.basins, fits.posterior.draws, len(fits.optima)
+    masses, errors = basins.masses(draws, np.eye(n_optima, dtype=bool))
     optima = optima_table(fits.fit, dataset, posterior_mass=masses, posterior_mass_se=errors)
-    return Landscape(optima, _basin_table(fits), len(fits.basins.followed))
+    on_ties = (optima["collapsed"] & ~optima["few_rows"]).to_numpy()
+    is_alike = (optima["share_reassigned"] < _SETTINGS.rival_reassigned).to_numpy()
+    sets = np.column_stack([is_alike, is_rival(optima), on_ties])
+    alike, rival, collapsed = map(Mass, *basins.masses(draws, sets))
+    heaviest = int(np.where(on_ties, masses, -1).argmax())
+    notes = []
+    if n_failed := int((basins.optimum == UNKNOWN).sum()):
+        notes.append(
+            f"From {n_failed:,} of {len(basins.optimum):,} draws EM reached no optimum. They count "
+            "towards no posterior mass."
+        )
+    return Landscape(
+        optima=optima,
+        basins=_basin_table(fits),
+        n_followed=len(basins.followed),
+        alike=alike,
+        rival=rival,
+        collapsed=collapsed,
+        collapse=fits.optima.describe_flaw(heaviest),
+        notes=notes,
+    )

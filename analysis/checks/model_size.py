@@ -1,80 +1,101 @@
-"""Whether the model is too big for the data: in its parameters, or in its components."""
+"""Whether the data support this many components."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import entr, expit
 
+from ...em.mixture.predictor import Predictor
+from ...em.search.multistart import Approach
 from ...em.search.optima import Optima
+from ...em.search.split_merge import with_one_fewer, with_one_more
 from ..core.facts import Facts
-from ..core.finding import Finding
 from ..core.settings import SETTINGS
-from ..selection.cell import score_cell
-from .check import Check
-from .landscape import Landscape
-from .memberships import Memberships
-from .parameters import Estimates
+from ..selection.cell import Cell, score_cell
+from .check import Cause, Check
 
 _SETTINGS = SETTINGS.findings
 
 
 @dataclass(frozen=True)
-class EnoughData(Check):
-    n_rows: float
-    n_parameters: int
-    estimates: Estimates
-    memberships: Memberships
-
-    def facts(self) -> Facts:
-        return {"n_effective": self.n_rows}
-
-    def finding(self) -> Finding | None:
-        if self.n_rows >= _SETTINGS.rows_per_parameter * self.n_parameters:
-            return None
-        gap, ratio, wider = self.estimates.largest_gap, self.estimates.width_ratio, ""
-        if ratio > _SETTINGS.mentioned_ratio:
-            wider = f", and its means are {ratio:.1f} times as uncertain as EM says"
-        return Finding(
-            f"There are too few rows to trust EM's precision: {self.n_rows:.0f} rows for "
-            f"{self.n_parameters} parameters. EM's memberships average "
-            f"{self.memberships.em_certainty:.0%} where the posterior gives them "
-            f"{self.memberships.posterior_certainty:.0%}. The posterior puts {gap.where} "
-            f"{gap.sds:.1f} sds from EM's value{wider}. Report the posterior.",
-            "too_little_data",
-            "intervals",
-        )
-
-
-@dataclass(frozen=True)
-class OneFewer(Check):
+class ModelSize(Check):
     n_components: int
-    bic_saved: float | None  # None where there is no proper fit with one component fewer
-    landscape: Landscape
+    n_rows: float
+    bic_saved_by_one_fewer: float | None  # None where that has no proper fit
+    supported: int  # the K at which BIC stops improving, going down from the fitted one
+    bic_saved: float  # by that K
+    certainty: float  # its rows' mean largest membership
+    resolving_power: float  # how many sds apart two halves of its largest group must be, to show
 
     def facts(self) -> Facts:
-        return {"bic_saved_by_one_fewer": self.bic_saved}
+        return {"n_effective": self.n_rows, "bic_saved_by_one_fewer": self.bic_saved_by_one_fewer}
 
-    def finding(self) -> Finding | None:
-        if self.bic_saved is None or self.bic_saved <= 0:
+    def surplus(self) -> Cause | None:
+        if self.supported == self.n_components:
             return None
-        return Finding(
-            f"{self.n_components} components look like too many: BIC is {self.bic_saved:.1f} "
-            f"better with {self.n_components - 1}, and EM's optimum holds "
-            f"{self.landscape.mass_of_em_optimum:.0%} of the posterior. "
-            "Try fewer, or let mixlens choose.",
-            "too_many_components",
-            "landscape",
+        evidence = (
+            f"{self.n_components} components are more than the data support: BIC is "
+            f"{self.bic_saved:,.1f} better with {self.supported}."
         )
+        advice = f"Fit {self.supported} (-k {self.supported}), or let mixlens choose."
+        return Cause("too_many_components", "the model", evidence, advice, "landscape")
 
 
-def check_enough_data(optima: Optima, estimates: Estimates, memberships: Memberships) -> EnoughData:
-    problem = optima.problem
-    return EnoughData(problem.data.total_weight, problem.spec.n_parameters, estimates, memberships)
+def _gain_by_parting(separation: float) -> float:
+    """In log-likelihood a row, when two equal normals this many sds apart each get a component."""
+    noise, weights = np.polynomial.hermite_e.hermegauss(41)
+    membership = expit(separation * (noise + separation / 2))
+    doubt = weights @ (entr(membership) + entr(1 - membership)) / weights.sum()
+    return np.log1p(separation**2 / 4) / 2 - np.log(2) + doubt
 
 
-def check_one_fewer(optima: Optima, landscape: Landscape, rng: np.random.Generator) -> OneFewer:
-    data, spec, saved = optima.problem.data, optima.problem.spec, None
-    if spec.n_components > 1:
-        smaller = spec.with_components(spec.n_components - 1)
-        cell = score_cell(data, smaller, rng, share_of_budget=_SETTINGS.one_fewer_budget)
-        saved = optima.criteria.bic - cell.bic if cell.proper else None
-    return OneFewer(spec.n_components, saved, landscape)
+def resolving_power(n_rows: float, price: float) -> float:
+    """The least separation at which that gain, on these rows, pays this price."""
+    widest = 1e6
+    if n_rows * _gain_by_parting(widest) <= price:
+        return np.inf
+    return brentq(lambda separation: n_rows * _gain_by_parting(separation) - price, 0, widest)
+
+
+def _neighbour(cell: Cell, optima: Optima, change: int, rng: np.random.Generator) -> Cell:
+    assert cell.best is not None
+    starts = with_one_more(cell.best) if change > 0 else with_one_fewer(cell.best)
+    approach = Approach(starts=starts, use_views=False)
+    return score_cell(optima.problem.data, starts.spec, rng, approach, _SETTINGS.neighbour_budget)
+
+
+def bic_saved_by_one_more(optima: Optima, rng: np.random.Generator) -> float:
+    """Or 0, if that has no proper fit."""
+    fitted = Cell.of(optima)
+    larger = _neighbour(fitted, optima, +1, rng)
+    return fitted.bic - larger.bic if larger.proper else 0.0
+
+
+def check_model_size(optima: Optima, rng: np.random.Generator) -> ModelSize:
+    data, spec = optima.problem.data, optima.problem.spec
+    fitted = best = Cell.of(optima)
+    saved_by_one_fewer = None
+    while best.spec.n_components > 1:
+        smaller = _neighbour(best, optima, -1, rng)
+        if best is fitted and smaller.proper:
+            saved_by_one_fewer = fitted.bic - smaller.bic
+        if not (smaller.proper and smaller.bic < best.bic):
+            break
+        best = smaller
+
+    assert best.best is not None
+    membership = Predictor(best.best[None], data.scaling, data.names).membership(
+        data.scaling.unstandardise(data.glimpse)
+    )
+    n_more = spec.with_components(2).n_parameters - spec.with_components(1).n_parameters
+    largest_group = best.best.weights.max() * data.effective_rows
+    return ModelSize(
+        n_components=spec.n_components,
+        n_rows=data.total_weight,
+        bic_saved_by_one_fewer=saved_by_one_fewer,
+        supported=best.spec.n_components,
+        bic_saved=fitted.bic - best.bic,
+        certainty=float(membership.max(axis=1).mean()),
+        resolving_power=resolving_power(largest_group, n_more / 2 * np.log(data.effective_rows)),
+    )

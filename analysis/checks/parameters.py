@@ -13,7 +13,7 @@ from ...em.core.errors import FitWarning
 from ...em.core.settings import SETTINGS as EM_SETTINGS
 from ...em.mixture.quantities import quantities
 from ...em.search.optima import Optima
-from ...em.uncertainty.bootstrap import bootstrap_table
+from ...em.uncertainty.bootstrap import bootstrap_table, collapse_caution
 from ...em.uncertainty.intervals import estimate_table, information_table
 from ...models.core.convergence import Convergence
 from ..core.settings import SETTINGS
@@ -29,6 +29,11 @@ class Gap(NamedTuple):
     where: str
 
 
+def quantity_in_words(line: pd.Series) -> str:
+    what = f"{line['parameter']} of {line['feature']} in" if line["feature"] else "weight of"
+    return f"the {what} component {line['component']}"
+
+
 @dataclass(frozen=True)
 class Estimates(Check):
     table: pd.DataFrame
@@ -40,8 +45,7 @@ class Estimates(Check):
     def largest_gap(self) -> Gap:
         """Between EM's estimate and the posterior mean."""
         line = self.table.loc[self.table["gap_sd"].abs().idxmax()]
-        what = f"{line['parameter']} of {line['feature']}" if line["feature"] else line["parameter"]
-        return Gap(abs(line["gap_sd"]), f"the {what} in component {line['component']}")
+        return Gap(abs(line["gap_sd"]), quantity_in_words(line))
 
     @property
     def width_ratio(self) -> float:
@@ -88,11 +92,11 @@ def _bootstrap_columns(fits: BothFits, context: Context) -> tuple[pd.DataFrame, 
         note = "The bootstrap would be slow here; EMMixture.uncertainty gives it."
         return _error_columns("bootstrap"), [note]
     found = bootstrap_table(problem, starts, _SETTINGS.level, n_resamples, context)
-    notes = (
-        [f"The bootstrap used {n_resamples} resamples."]
-        if n_resamples < _SETTINGS.resamples
-        else []
-    )
+    notes = []
+    if n_resamples < _SETTINGS.resamples:
+        notes.append(f"The bootstrap used {n_resamples} resamples.")
+    if caution := collapse_caution(found, n_resamples):
+        notes.append(caution)
     return _error_columns("bootstrap", found), notes
 
 

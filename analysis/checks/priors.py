@@ -1,4 +1,4 @@
-"""The conclusions under other reasonable priors."""
+"""The conclusions under other reasonable priors, and under the default if the user gave one."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,41 +15,76 @@ from ...models.mcmc.costs import sweep_cost
 from ...models.mcmc.draws import Draws
 from ...models.posterior.prior import Prior
 from ...models.posterior.target import Target
-from ..core.finding import Finding
 from ..core.settings import SETTINGS
+from ..core.shares import share_in_words
 from .basins import UNKNOWN, Basins, locate
 from .both_fits import BothFits
-from .check import Check
+from .check import Cause, Check
+from .parameters import quantity_in_words
 
-_SETTINGS = SETTINGS.priors
+_SETTINGS, _FINDINGS = SETTINGS.priors, SETTINGS.findings
+DEFAULT = "the default"
+
+
+class Pull(NamedTuple):
+    """What the user's prior does, against the default."""
+
+    draws: Draws  # under the default
+    shift: float  # the largest, in sds under the user's prior
+    shifted: str
+    narrowing: float  # the largest ratio of the default's sd to the user's
+    narrowed: str
+    gap: float  # the widest that remains between EM and the default's posterior, in its own sds
 
 
 @dataclass(frozen=True)
 class PriorSensitivity(Check):
     table: pd.DataFrame  # the fitted prior first
+    pull: Pull | None = None
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"priors": self.table}
 
-    def finding(self) -> Finding | None:
-        table, settings = self.table, SETTINGS.findings
+    def own_prior(self) -> Cause | None:
+        """If the user's prior moves or narrows the posterior."""
+        if (pull := self.pull) is None:
+            return None
+        if pull.shift > _FINDINGS.large_gap:
+            evidence = f"Your prior moves {pull.shifted} by {pull.shift:,.1f} posterior sds"
+        elif pull.narrowing > _FINDINGS.narrowing:
+            evidence = f"Your prior makes {pull.narrowed} {pull.narrowing:,.1f} times as precise"
+        else:
+            return None
+        evidence += f"; under the default prior, the widest gap to EM is {pull.gap:,.1f} sds."
+        advice = (
+            "Report this posterior only if you can defend that prior against these data, and show "
+            "the default prior's result beside it. Otherwise weaken the prior."
+        )
+        return Cause("prior_sensitive", "the prior", evidence, advice, "priors")
+
+    def among_priors(self) -> Cause | None:
+        """If reasonable priors lead to different conclusions."""
+        table = self.table
         if table["converged"][0]:  # otherwise nothing has converged, and all is provisional
             table = table[table["converged"]]
-        mass, worst = table["mass_of_em_optimum"], table.loc[table["largest_shift_sd"].idxmax()]
-        moves_an_estimate = worst["largest_shift_sd"] > settings.large_gap
-        if np.ptp(mass) > settings.prior_mass_range:
-            effect = (
-                f"the posterior mass of EM's optimum runs from {mass.min():.0%} to {mass.max():.0%}"
-            )
-        elif moves_an_estimate and worst["share_reassigned"] > settings.prior_reassigned:
+        mass, error = table["mass_of_em_optimum"], table["mass_se"]
+        low, high = mass.idxmin(), mass.idxmax()
+        beyond_error = _FINDINGS.clear_of_error * np.hypot(error[low], error[high])
+        worst = table.loc[table["largest_shift_sd"].idxmax()]
+        moves_an_estimate = worst["largest_shift_sd"] > _FINDINGS.large_gap
+        if mass[high] - mass[low] > max(_FINDINGS.prior_mass_range, beyond_error):
+            ends = [share_in_words(mass[line], error[line]) for line in (low, high)]
+            effect = f"the posterior mass of EM's optimum runs from {ends[0]} to {ends[1]}"
+        elif moves_an_estimate and worst["share_reassigned"] > _FINDINGS.prior_reassigned:
             effect = (
                 f"{worst['shifted_most']} moves by {worst['largest_shift_sd']:.1f} posterior sds, "
                 f"and {worst['share_reassigned']:.0%} of the rows change component"
             )
         else:
             return None
-        text = f"The prior matters here: across {len(table)} reasonable priors, {effect}."
-        return Finding(text, "prior_sensitive", "priors")
+        evidence = f"Across {len(table)} reasonable priors, {effect}."
+        advice = "State the prior, and report the range over priors."
+        return Cause("prior_sensitive", "the prior", evidence, advice, "priors")
 
 
 class _Conclusions(NamedTuple):
@@ -57,28 +92,42 @@ class _Conclusions(NamedTuple):
     converged: bool
     means: Array  # of each quantity
     masses: Array  # of each optimum
+    mass_error: float  # of the first
     labels: Array  # of each checked row
 
 
 def other_priors(fits: BothFits) -> dict[str, Prior]:
+    """One standard prior, and three that each change one part of the fitted prior."""
     target, best = fits.posterior.target, fits.fit.best
-    concentration = target.prior.concentration + _SETTINGS.extra_concentration
-    pooled = np.tensordot(best.weights, best.covariances, 1)
+    prior, pooled = target.prior, np.tensordot(best.weights, best.covariances, 1)
+    concentration = prior.concentration + _SETTINGS.extra_concentration
+    dof = prior.dof + _SETTINGS.extra_dof
+    # A scale that is fixed grows with the degrees of freedom, so that its centre stays.
+    scale = None if prior.scale is None else prior.scale * dof / prior.dof
+    centred = pooled * max(prior.dof - target.spec.n_columns - 1, 1)
     return {
         "Richardson and Green": Prior.richardson_green(target.data.values),
-        "even weights": replace(target.prior, concentration=concentration),
-        "similar covariances": Prior(dof=target.spec.n_columns + _SETTINGS.extra_dof),
-        "scale fixed at the pooled covariance": Prior(scale=pooled),
+        "even weights": replace(prior, concentration=concentration),
+        "similar covariances": replace(prior, dof=dof, scale=scale),
+        "scale fixed at the pooled covariance": replace(prior, scale=centred),
     }
 
 
 def importance_towards(other: Target, target: Target, mixtures: Parameters) -> Array | None:
-    """Shares that turn draws from `target` into draws from `other`, if they are even enough."""
+    """Pareto-smoothed shares that turn draws from `target` into draws from `other`, if reliable."""
+    from arviz_stats.base import array_stats
+
     logs = other.log_prior(mixtures) - target.log_prior(mixtures)
-    importance = np.exp(logs - logs.max())
-    importance /= importance.sum()
+    if np.ptp(logs) < _SETTINGS.least_log_ratio:  # there is no tail to smooth
+        return np.full(len(logs), 1 / len(logs))
+    try:
+        smoothed, pareto_k = array_stats.psislw(-logs, r_eff=1.0)
+    except ValueError:  # too few draws for a tail
+        return None
+    importance = np.exp(smoothed)
     effective_share = 1 / (len(importance) * np.square(importance).sum())
-    return importance if effective_share > _SETTINGS.least_effective_share else None
+    reliable = pareto_k <= SETTINGS.second_opinions.high_pareto_k
+    return importance if reliable and effective_share > _SETTINGS.least_effective_share else None
 
 
 def _conclude(
@@ -86,17 +135,26 @@ def _conclude(
 ) -> _Conclusions:
     method, converged = "reweighted", fits.posterior.converged
     if importance is None:
-        method, converged = "sampled", converged and draws.convergence.passed
+        method, converged = "sampled", converged and draws.converged
         importance = np.full(len(draws), 1 / len(draws))
     means = importance @ quantities(draws.mixtures, fits.fit.scaling)
     followed, known = importance[basins.followed], basins.optimum != UNKNOWN
     masses = np.bincount(basins.optimum[known], followed[known], len(fits.optima)) / followed.sum()
+    is_first = np.arange(len(fits.optima))[:, None] == 0
+    unevenness = np.sqrt(len(importance) * np.square(importance).sum())
+    error = basins.masses(draws, is_first)[1][0] * unevenness
     some = draws.thinned(_SETTINGS.membership_draws)
     chunks = fits.posterior.target.predictor(draws.mixtures[some]).chunks(rows)
     membership = np.hstack(
         [np.tensordot(importance[some], chunk.membership, 1) for chunk in chunks]
     )
-    return _Conclusions(method, converged, means, masses, membership.argmax(axis=0))
+    return _Conclusions(method, converged, means, masses, error, membership.argmax(axis=0))
+
+
+def _sample_under(other: Target, fits: BothFits, context: Context) -> Draws:
+    sampling = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=_SETTINGS.budget)
+    draws = sample_posterior(other, sampling, context.quiet(), fits.optima, thorough=False).draws
+    return draws.matched_to(fits.optima.best)
 
 
 def _under(prior: Prior, fits: BothFits, rows: Array, context: Context) -> _Conclusions | None:
@@ -107,13 +165,33 @@ def _under(prior: Prior, fits: BothFits, rows: Array, context: Context) -> _Conc
         return _conclude(fits, draws, fits.basins, rows, importance)
     if _SETTINGS.typical_sweeps * sweep_cost(target) > _SETTINGS.affordable:
         return None
-    sampling = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=_SETTINGS.budget)
-    afresh = sample_posterior(other, sampling, context.quiet(), fits.optima.parameters).draws
-    afresh = afresh.matched_to(draws.mixtures.mean())
+    afresh = _sample_under(other, fits, context).matched_to(draws.mixtures.mean())
     return _conclude(fits, afresh, locate(fits.optima, afresh, context.threads), rows)
 
 
-def check_priors(fits: BothFits, rows: Array, context: Context) -> PriorSensitivity:
+def _pull_of_own_prior(fits: BothFits, context: Context) -> Pull:
+    draws = _sample_under(fits.posterior.target.with_prior(Prior()), fits, context)
+    stacks = fits.posterior.draws.mixtures, draws.mixtures, fits.optima.best
+    own, default, em = (quantities(stack, fits.fit.scaling) for stack in stacks)
+    own_sds, sds = (
+        np.where(np.ptp(each, axis=0) > 0, each.std(axis=0), np.inf) for each in (own, default)
+    )
+    shifts = np.abs(own.mean(axis=0) - default.mean(axis=0)) / own_sds
+    narrowing = default.std(axis=0) / own_sds
+    names = quantity_table(fits.fit.spec, fits.fit.names)
+    return Pull(
+        draws=draws,
+        shift=shifts.max(),
+        shifted=quantity_in_words(names.iloc[shifts.argmax()]),
+        narrowing=narrowing.max(),
+        narrowed=quantity_in_words(names.iloc[narrowing.argmax()]),
+        gap=np.abs((em - default.mean(axis=0)) / sds).max(),
+    )
+
+
+def check_priors(
+    fits: BothFits, prior_was_given: bool, rows: Array, context: Context
+) -> PriorSensitivity:
     draws, notes = fits.posterior.draws, []
     names = quantity_table(fits.fit.spec, fits.fit.names)
     sds = quantities(draws.mixtures, fits.fit.scaling).std(axis=0)
@@ -121,22 +199,28 @@ def check_priors(fits: BothFits, rows: Array, context: Context) -> PriorSensitiv
 
     def line(name: str, found: _Conclusions) -> dict[str, Any]:
         shifts = np.abs(found.means - fitted.means) / np.where(sds > 0, sds, np.inf)
-        kind, component, feature = names.iloc[shifts.argmax()]
         return {
             "prior": name,
             "method": found.method,
             "converged": found.converged,
             "mass_of_em_optimum": found.masses[0],
+            "mass_se": found.mass_error,
             "leading_optimum": int(found.masses.argmax()),
             "largest_shift_sd": shifts.max(),
-            "shifted_most": "" if found is fitted else f"{kind} {component} {feature}".strip(),
+            "shifted_most": ""
+            if found is fitted
+            else quantity_in_words(names.iloc[shifts.argmax()]),
             "share_reassigned": (found.labels != fitted.labels).mean(),
         }
 
     lines = [line("as fitted", fitted)]
+    pull = _pull_of_own_prior(fits, context) if prior_was_given else None
+    if pull is not None:
+        basins = locate(fits.optima, pull.draws, context.threads)
+        lines.append(line(DEFAULT, _conclude(fits, pull.draws, basins, rows)))
     for name, prior in other_priors(fits).items():
         if (found := _under(prior, fits, rows, context)) is None:
             notes.append(f"The prior '{name}' was not tried: it needs a long run of its own.")
         else:
             lines.append(line(name, found))
-    return PriorSensitivity(pd.DataFrame(lines), notes=notes)
+    return PriorSensitivity(pd.DataFrame(lines), pull, notes=notes)

@@ -13,10 +13,9 @@ from scipy.special import chdtr, ndtr, ndtri
 from ...em.core.arrays import Array
 from ...em.mixture.predictor import Predictor
 from ...em.mixture.simulate import draw_labels
-from ..core.finding import Finding
 from ..core.row_sample import RowSample
 from ..core.settings import SETTINGS
-from .check import Check
+from .check import Cause, Check
 
 _SETTINGS = SETTINGS.shapes
 WHOLE_COLUMN = -1
@@ -32,9 +31,13 @@ class Shapes(Check):
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"fit_checks": self.table}
 
-    def finding(self) -> Finding | None:
+    @property
+    def fail(self) -> bool:
+        return bool(self.table["flagged"].any())
+
+    def cause(self, n_components: int, bic_saved_by_one_more: float) -> Cause | None:
         table = self.table
-        if not table["flagged"].any():
+        if not self.fail:
             return None
         worst = table.loc[table["z"].abs().idxmax()]
         if worst["statistic"] == "skewness":
@@ -46,13 +49,17 @@ class Shapes(Check):
         )
         k = worst["component"]
         where = "overall" if k == WHOLE_COLUMN else f"in component {k}"
-        return Finding(
+        evidence = (
             f"The groups are not Gaussian: {where}, {subject} {fault} beyond what the model allows "
-            f"(z = {worst['z']:.1f}; {table['flagged'].sum()} of {len(table)} checks fail). "
-            "Both fits share this fault. A transformation, or another K, may mend it.",
-            "misfit",
-            "shapes",
+            f"(z = {worst['z']:.1f}; {table['flagged'].sum()} of {len(table)} checks fail)."
         )
+        advice = "Do not rely on either fit's intervals. Try a transformation, such as logs."
+        if bic_saved_by_one_more > 0:
+            advice += (
+                f" BIC is {bic_saved_by_one_more:,.1f} better with {n_components + 1} components, "
+                "though the new one may only patch this shape."
+            )
+        return Cause("misfit", "the model", evidence, advice, "shapes")
 
 
 def l_shape(values: Array) -> Array:

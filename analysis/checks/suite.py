@@ -1,8 +1,11 @@
 """Every check of a comparison, in the order in which they run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ...em.core.context import Context
+from ...models.posterior.prior import Prior
 from ..core.row_sample import RowSample
 from ..core.settings import SETTINGS
 from ..input.dataset import Dataset
@@ -13,10 +16,11 @@ from .known_classes import KnownClasses, check_known_classes
 from .labels import Labels, check_labels
 from .landscape import Landscape, check_landscape
 from .memberships import Memberships, check_memberships
-from .model_size import EnoughData, OneFewer, check_enough_data, check_one_fewer
+from .model_size import ModelSize, bic_saved_by_one_more, check_model_size
 from .parameters import Estimates, check_estimates
 from .priors import PriorSensitivity, check_priors
 from .shapes import Shapes, check_shapes
+from .starts import Starts, check_starts
 
 
 @dataclass(frozen=True)
@@ -25,18 +29,29 @@ class Checks:
     memberships: Memberships
     known_classes: KnownClasses | None
     estimates: Estimates
-    enough_data: EnoughData
     shapes: Shapes
     priors: PriorSensitivity
     held_out: HeldOut
     labels: Labels
-    one_fewer: OneFewer
+    size: ModelSize
+    starts: Starts
+    bic_saved_by_one_more: float  # sought only where the shapes fail
 
     def all(self) -> list[Check]:
-        return [check for check in vars(self).values() if check is not None]
+        return [check for check in vars(self).values() if isinstance(check, Check)]
 
 
-def run_checks(fits: BothFits, dataset: Dataset, context: Context) -> Checks:
+def _check_shapes(
+    fits: BothFits, priors: PriorSensitivity, sample: RowSample, rng: np.random.Generator
+) -> Shapes:
+    """A prior that pulls against the data would make even Gaussian groups seem to misfit."""
+    if priors.pull is None or priors.own_prior() is None:
+        return check_shapes(fits.posterior.predictor, sample, rng)
+    shapes = check_shapes(fits.posterior.target.predictor(priors.pull.draws.mixtures), sample, rng)
+    return replace(shapes, notes=[*shapes.notes, "The predictive checks used the default prior."])
+
+
+def run_checks(fits: BothFits, dataset: Dataset, prior: Prior | None, context: Context) -> Checks:
     target, rng = fits.posterior.target, context.rng
     em = fits.fit.predictor.with_threads(context.threads)
     landscape = check_landscape(fits, dataset)
@@ -45,13 +60,13 @@ def run_checks(fits: BothFits, dataset: Dataset, context: Context) -> Checks:
     )
     context.report("standard errors")
     estimates = check_estimates(fits, context)
-    context.report("checking the model")
-    sample = RowSample.of(target, SETTINGS.shapes.rows, rng)
-    shapes = check_shapes(fits.posterior.predictor, sample, rng)
     context.report("trying other priors")
-    priors = check_priors(fits, sample.values, context)
+    sample = RowSample.of(target, SETTINGS.shapes.rows, rng)
+    priors = check_priors(fits, prior is not None, sample.values, context)
+    context.report("checking the model")
+    shapes = _check_shapes(fits, priors, sample, rng)
     context.report("predicting held-out rows")
-    held_out = check_held_out(target, context)
+    held_out = check_held_out(target, prior, context)
     context.report("diagnosing label switching")
     labels = check_labels(fits, context)
     return Checks(
@@ -59,10 +74,11 @@ def run_checks(fits: BothFits, dataset: Dataset, context: Context) -> Checks:
         memberships=memberships,
         known_classes=check_known_classes(dataset, memberships.table, landscape.optima),
         estimates=estimates,
-        enough_data=check_enough_data(fits.optima, estimates, memberships),
         shapes=shapes,
         priors=priors,
         held_out=held_out,
         labels=labels,
-        one_fewer=check_one_fewer(fits.optima, landscape, rng),
+        size=check_model_size(fits.optima, rng),
+        starts=check_starts(fits.optima, fits.fit, fits.gain_from_draws, context),
+        bic_saved_by_one_more=bic_saved_by_one_more(fits.optima, rng) if shapes.fail else 0.0,
     )

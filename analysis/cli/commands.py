@@ -190,8 +190,8 @@ def select(given: Any) -> None:
             bayes="auto" if given.bayes is None else given.bayes,
             ratio_tests=given.ratio_tests,
         )
-        optima = _fit_by_em(data, chosen.n_components, chosen.covariance_type, options)
-        result = em_alone(dataset, options, optima)
+        best = Specification.of(chosen.n_components, chosen.covariance_type, data.n_columns)
+        result = em_alone(dataset, options, chosen.finished[best])
         add_selection(result, chosen, position=0)
         _write(result, given.file, folder, progress)
     from ..report.tables import table

@@ -28,6 +28,13 @@ def _from_counts(counts: Array) -> Agreement:
     return Agreement(float(matched), float(counts.sum()), index)
 
 
+def share_reassigned(first: Array, second: Array, weights: Any = None) -> float:
+    """Of the rows, between two clusterings whose labels are paired as well as they can be."""
+    n = max(first.max(), second.max()) + 1
+    counts = np.bincount(first * n + second, weights, n * n).reshape(n, n)
+    return float(1 - counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
+
+
 def agreement(truth: Any, labels: Any, weights: Any = None) -> Agreement:
     """How well a clustering recovers known classes.
 

@@ -70,6 +70,8 @@ class SecondOpinions(NamedTuple):
     # K runs this far past BIC's choice, and further while the evidence still rises.
     beyond_bic: int = 2
     most_beyond_bic: int = 6
+    # The posterior of K is not given if runs that did not converge would hold this much of it.
+    most_unconverged_share: float = 0.05
     loo_rows: int = 1000
     loo_draws: int = 2000
     high_pareto_k: float = 0.7  # above this, a row's estimate is unreliable
@@ -103,6 +105,22 @@ class Basins(NamedTuple):
     most_described: int = 6
     # This many of the best optima, and of the heaviest, have their classifications compared.
     classified_optima: int = 12
+    rows_for_light_optima: int = 2000  # on which any others that hold mass are compared
+
+
+class OrdinaryStarts(NamedTuple):
+    """What a tool that starts once from k-means would have given."""
+
+    # This many tries, as the budget allows.
+    least: int = 5
+    most: int = 20
+    budget: float = 1.0
+    typical_steps: int = 40
+    kmeans_steps: int = 20
+    # They run to convergence, so that a miss is the start's fault and not the stopping rule's.
+    tol: float = 1e-8
+    max_iter: int = 500
+    usually: float = 0.5  # the start is a cause if more than this share of them miss
 
 
 class Parameters(NamedTuple):
@@ -141,8 +159,9 @@ class Priors(NamedTuple):
     """Other reasonable priors."""
 
     extra_concentration: float = 6.0
-    extra_dof: int = 6
-    # Draws are reweighted if that keeps this share of their effective number.
+    extra_dof: int = 4
+    least_log_ratio: float = 1e-9  # priors that differ by less are the same
+    # Draws are reweighted if Pareto k allows, and that keeps this share of their effective number.
     least_effective_share: float = 0.3
     # Otherwise the prior gets a short run of its own, unless this many sweeps would cost too much.
     budget: float = 3.0
@@ -161,7 +180,6 @@ class HeldOut(NamedTuple):
     tol: float = 1e-8
     max_iter: int = 500
     share_of_usual_budget: float = 0.2
-    optima: int = 4
     chains: int = 2
     draws: int = 200
     # One fold is enough if there are this many rows and a sweep over them is this dear.
@@ -186,7 +204,14 @@ class Findings(NamedTuple):
     # Rivals matter if they hold this much of the posterior, and each moves this share of the rows.
     rival_mass: float = 0.10
     rival_reassigned: float = 0.02
+    collapsed_mass: float = 0.25  # of the posterior, at optima that rest on tied values
+    # A share is quoted if it lies this many standard errors from none and from all, and its error
+    # is under the largest. Otherwise it is given as a bound, if that is tight enough to mean much.
+    clear_of_error: float = 2.0
+    largest_quoted_error: float = 0.1
+    loosest_quoted_bound: float = 0.25
     large_gap: float = 1.0  # posterior sds
+    narrowing: float = 1.5  # of some posterior sd, by the user's prior
     # Ratios of posterior sd to standard error: one that needs explaining, and one worth a mention.
     wide_ratio: float = 1.3
     mentioned_ratio: float = 1.1
@@ -200,8 +225,8 @@ class Findings(NamedTuple):
     prediction_gap: float = 0.05
     # A lower optimum is mentioned if it matches this much more of the known classes.
     better_recovery: float = 0.02
-    # One component fewer is searched for with this share of the usual budget.
-    one_fewer_budget: float = 0.25
+    # One component fewer or more is searched for with this share of the usual budget.
+    neighbour_budget: float = 0.25
 
 
 class Settings(NamedTuple):
@@ -210,6 +235,7 @@ class Settings(NamedTuple):
     grid: Grid = Grid()
     second_opinions: SecondOpinions = SecondOpinions()
     basins: Basins = Basins()
+    ordinary_starts: OrdinaryStarts = OrdinaryStarts()
     parameters: Parameters = Parameters()
     memberships: Memberships = Memberships()
     shapes: Shapes = Shapes()

@@ -3,11 +3,14 @@
 Even seeds are for setting rules, and odd seeds for reporting on them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.stats import ortho_group
+
+type Noise = Callable[[tuple[int, int]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Generated:
 _SIZE_RATIOS = {"even": 1.0, "uneven": 3.0, "lopsided": 10.0}
 
 
-def _weights(n_components: int, balance: str) -> np.ndarray:
+def weights_of(n_components: int, balance: str) -> np.ndarray:
     sizes = np.geomspace(1, _SIZE_RATIOS[balance], n_components)
     return sizes / sizes.sum()
 
@@ -53,7 +56,7 @@ def _draw_design(rng: np.random.Generator) -> Design:
     d = signal_columns + noise_columns
     # The smallest group has several times the rows that its covariance needs.
     smallest = max(15, 4 * d) if form == "full" else max(15, d / 2)
-    least_rows = max(smallest / _weights(n_components, balance)[0], 3 * d)
+    least_rows = max(smallest / weights_of(n_components, balance)[0], 3 * d)
     # A change of units, or a rotation, is applied only where the form allows it.
     choices = {"spherical": ["same"], "diag": ["same", "different"]}
     units = rng.choice(
@@ -93,9 +96,9 @@ def _roots(design: Design, rng: np.random.Generator) -> np.ndarray:
     return roots
 
 
-def generate(seed: int) -> Generated:
-    rng = np.random.default_rng([12, seed])
-    design = _draw_design(rng)
+def table_of(design: Design, rng: np.random.Generator, noise: Noise | None = None) -> Generated:
+    """`noise` draws the groups' standardised values, which are otherwise normal."""
+    noise = noise or rng.standard_normal
     n_components, d = design.n_components, design.n_columns
     centres = np.zeros((n_components, d))
     # The most even of a few layouts, or two close centres would push the others far apart.
@@ -105,9 +108,9 @@ def generate(seed: int) -> Generated:
     if design.tight_group:  # inside another group, where it is hardest to see
         centres[0] = centres[-1] + rng.normal(size=d) * 0.7
 
-    sizes = np.rint(_weights(n_components, design.balance) * design.n_rows).astype(int)
+    sizes = np.rint(weights_of(n_components, design.balance) * design.n_rows).astype(int)
     labels, roots = np.repeat(np.arange(n_components), sizes), _roots(design, rng)
-    groups = [centres[k] + rng.normal(size=(size, d)) @ roots[k] for k, size in enumerate(sizes)]
+    groups = [centres[k] + noise((size, d)) @ roots[k] for k, size in enumerate(sizes)]
     values = np.vstack(groups)
     for step in design.units.split(", "):
         if step == "rotated":
@@ -117,3 +120,8 @@ def generate(seed: int) -> Generated:
             values = values * 10 ** rng.uniform(-decades, decades, d)
     rows, columns = rng.permutation(len(values)), rng.permutation(d)
     return Generated(design, values[rows][:, columns], labels[rows])
+
+
+def generate(seed: int) -> Generated:
+    rng = np.random.default_rng([12, seed])
+    return table_of(_draw_design(rng), rng)

@@ -1,6 +1,6 @@
 """One cell of the table of models: a quick fit of one K and form, and its criteria."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,9 @@ from ...em.mixture.parameters import Parameters
 from ...em.mixture.predictor import Predictor
 from ...em.mixture.specification import Specification
 from ...em.search.maximum import find_optima, usual_budget
-from ...em.search.optima import Optima
 from ...em.search.multistart import Approach
+from ...em.search.optima import Optima
 from ...em.search.problem import Problem
-from ...em.search.split_merge import with_one_more
 from ..core.settings import SETTINGS
 
 
@@ -31,6 +30,21 @@ class Cell:
     bic: float = np.nan
     icl: float = np.nan
     best: Parameters | None = None
+
+    @classmethod
+    def of(cls, optima: Optima) -> "Cell":
+        data, spec, criteria = optima.problem.data, optima.problem.spec, optima.criteria
+        predictor = Predictor(optima.parameters[:1], data.scaling, data.names)
+        proper = spec.n_components == 1 or not optima.spurious[0]
+        return cls(
+            spec,
+            note="" if proper else optima.describe_flaw(),
+            proper=proper,
+            log_likelihood=float(criteria.log_likelihood),
+            bic=criteria.bic,
+            icl=criteria.icl(float(data.counts @ predictor.log_certainty(data.values))),
+            best=optima.best,
+        )
 
     def beats(self, other: "Cell") -> bool:
         return (self.proper, -self.bic) > (other.proper, -other.bic)
@@ -49,47 +63,24 @@ class Cell:
 
 
 def quick_fit(
-    data: Observations,
-    spec: Specification,
-    seed: Any,
-    n_init: int | None = None,
-    share_of_budget: float = 1.0,
-    with_one_fewer: Parameters | None = None,
+    data: Observations, spec: Specification, seed: Any, approach: Approach, share_of_budget: float
 ) -> Optima:
-    """On one thread. Further starts are grown from the fit `with_one_fewer` component."""
+    """On one thread, and within its budget."""
     settings = SETTINGS.grid
     tol = min(settings.tolerance / data.effective_rows, settings.loosest_tol)
     problem = Problem.of(data, spec, tol=tol, max_iter=settings.max_iter)
     context = Context(np.random.default_rng(seed), budget=share_of_budget * usual_budget(problem))
-    grown = None if with_one_fewer is None or n_init else with_one_more(with_one_fewer)
-    return find_optima(problem, context, Approach(n_init, grown, use_views=False, persistent=False))
+    return find_optima(problem, context, replace(approach, persistent=False))
 
 
 def score_cell(
-    data: Observations,
-    spec: Specification,
-    seed: Any,
-    n_init: int | None = None,
-    share_of_budget: float = 1.0,
-    with_one_fewer: Parameters | None = None,
+    data: Observations, spec: Specification, seed: Any, approach: Approach, share_of_budget: float
 ) -> Cell:
     try:
         spec.check_size()
         check_distinct_rows(data, spec.n_components)
         if reason := obstacle(data, spec):
             return Cell(spec, reason)
-        optima = quick_fit(data, spec, seed, n_init, share_of_budget, with_one_fewer)
+        return Cell.of(quick_fit(data, spec, seed, approach, share_of_budget))
     except InputError as error:
         return Cell(spec, str(error))
-    criteria = optima.criteria
-    predictor = Predictor(optima.parameters[:1], optima.problem.data.scaling, data.names)
-    proper = spec.n_components == 1 or not optima.spurious[0]
-    return Cell(
-        spec,
-        note="" if proper else optima.describe_flaw(),
-        proper=proper,
-        log_likelihood=float(criteria.log_likelihood),
-        bic=criteria.bic,
-        icl=criteria.icl(float(data.counts @ predictor.log_certainty(data.values))),
-        best=optima.best,
-    )

@@ -16,10 +16,12 @@ from ...em.core.wording import counted, in_words
 from ...em.data.observations import Observations
 from ...em.mixture.feasibility import redundant_column
 from ...em.mixture.specification import Specification
+from ...em.search.optima import Optima
+from ...models.posterior.prior import Prior
 from ..core.finding import Finding
 from ..core.settings import SETTINGS
 from .evidence import bayesian_opinions
-from .grid import bic_table
+from .grid import Grid
 from .ratio_tests import ratio_test_table
 
 _SETTINGS = SETTINGS.second_opinions
@@ -50,6 +52,8 @@ class Selection:
     bayes: pd.DataFrame = field(default_factory=pd.DataFrame)
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: list[str] = field(default_factory=list)
+    # The fits behind the table's best line, and its best among the forms that both fits have.
+    finished: dict[Specification, Optima] = field(default_factory=dict, repr=False)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.table, self.n_components))
@@ -62,15 +66,20 @@ class Selection:
         return int(shared["n_components"].iloc[0]), Form.named(shared["form"].iloc[0]).name
 
     def votes(self) -> dict[str, int]:
-        """The K that each criterion prefers."""
+        """The K that each criterion prefers. One whose choice did not converge has no vote."""
         table, bayes = self.table, self.bayes
         if table["proper"].any():
             table = table[table["proper"]]
         votes = {"BIC": self.n_components, "ICL": table["n_components"][table["icl"].idxmin()]}
         if len(bayes):
-            votes["the evidence"] = bayes["n_components"][bayes["log_evidence"].idxmax()]
             margin = _SETTINGS.loo_standard_errors * bayes["loo_difference_se"]
-            votes["PSIS-LOO"] = bayes["n_components"][bayes["loo_difference"] >= -margin].min()
+            preferred = {
+                "the evidence": bayes["log_evidence"].idxmax(),
+                "PSIS-LOO": bayes["n_components"][bayes["loo_difference"] >= -margin].idxmin(),
+            }
+            for name, line in preferred.items():
+                if bayes["converged"][line]:
+                    votes[name] = bayes["n_components"][line]
         if len(self.tests):
             last = self.tests.iloc[-1]
             rejected = last["p_value"] <= _SETTINGS.test_level
@@ -122,6 +131,7 @@ def choose_model(
     n_init: int | str = "auto",
     bayes: bool | str = "auto",
     ratio_tests: int = 0,
+    prior: Prior | None = None,
 ) -> Selection:
     """The arguments are those of `select`."""
     sizes, forms = _sizes_to_try(n_components), _forms_to_try(covariance_types, data.n_columns)
@@ -135,16 +145,20 @@ def choose_model(
         raise InputError(reason)
 
     with single_threaded_blas():
-        table = bic_table(data, sizes, forms, n_starts, context)
+        grid = Grid(data, n_starts, context)
+        grid.fill(sizes, forms)
+        grid.finish_best_of(ALIASES.values())
+        grid.finish_best_of(FORM_NAMES)
+        table = grid.table()
         if np.isnan(table["bic"][0]):
             raise InputError(table["note"][0])
         form = Form.named(table["form"][0])
-        chosen = Selection(table, int(table["n_components"][0]), form.name)
+        chosen = Selection(table, int(table["n_components"][0]), form.name, finished=grid.finished)
         if sizes and chosen.n_components == sizes[-1]:
             chosen.notes.append("The best K is the largest that was asked for. Try a wider range.")
         if bayes:
             shared = Specification.of(*chosen.best_shared(), data.n_columns)
-            opinions = bayesian_opinions(data, shared, sizes, bayes is True, context)
+            opinions = bayesian_opinions(data, shared, prior, sizes, bayes is True, context)
             chosen.bayes = opinions.table
             chosen.notes += opinions.notes
         if ratio_tests:

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 from ...em.core.arrays import Array
 from ...em.core.context import Context
 from ...em.core.errors import InputError
+from ...em.core.wording import in_words
 from ...em.data.observations import Observations
 from ...em.mixture.feasibility import obstacle
 from ...em.mixture.predictor import Predictor
@@ -17,6 +18,7 @@ from ...em.mixture.specification import Specification
 from ...models.estimators.posterior import Sampling, sample_posterior
 from ...models.mcmc.costs import sweep_cost
 from ...models.mcmc.evidence import log_evidence
+from ...models.posterior.prior import Prior
 from ...models.posterior.target import Target
 from ..core.row_sample import RowSample
 from ..core.settings import SETTINGS
@@ -55,7 +57,7 @@ def _score(target: Target, rows: Array, budget: float, context: Context) -> _Sco
     line = {
         "n_components": target.spec.n_components,
         "form": target.spec.form.code,
-        "converged": draws.convergence.passed,
+        "converged": draws.converged,
         "log_evidence": estimate,
         "evidence_se": error,
         "high_pareto_k": int((pareto_k > _SETTINGS.high_pareto_k).sum()),
@@ -84,7 +86,10 @@ def _score_each_size(
 
 def _as_table(found: list[_Scores]) -> pd.DataFrame:
     table = pd.DataFrame([scores.line for scores in found])
-    table.insert(5, "posterior_probability", softmax(table["log_evidence"]))
+    probabilities = softmax(table["log_evidence"])
+    if probabilities[~table["converged"]].sum() > _SETTINGS.most_unconverged_share:
+        probabilities[:] = np.nan
+    table.insert(5, "posterior_probability", probabilities)
     by_row = np.array([scores.loo_by_row for scores in found])
     differences = by_row - by_row[by_row.sum(axis=1).argmax()]
     return table.assign(
@@ -95,12 +100,17 @@ def _as_table(found: list[_Scores]) -> pd.DataFrame:
 
 
 def bayesian_opinions(
-    data: Observations, best: Specification, sizes: list[int] | None, insist: bool, context: Context
+    data: Observations,
+    best: Specification,
+    prior: Prior | None,
+    sizes: list[int] | None,
+    insist: bool,
+    context: Context,
 ) -> BayesianOpinions:
     """For the form of `best`. Unless the user insists, they are computed only if that is quick."""
     budget = _SETTINGS.insisted_budget if insist else _SETTINGS.budget
     try:
-        target = Target.of(data, best, None)
+        target = Target.of(data, best, prior)
         n_sweeps = _SETTINGS.typical_sweeps * (best.n_components + _SETTINGS.beyond_bic)
         if not insist and n_sweeps * sweep_cost(target) > _SETTINGS.affordable:
             return BayesianOpinions(
@@ -112,4 +122,8 @@ def bayesian_opinions(
         return BayesianOpinions(notes=[f"{_SKIPPED}. {error}"])
     if not found:
         return BayesianOpinions(notes=[f"{_SKIPPED}: there are too few rows."])
-    return BayesianOpinions(_as_table(found), rows.notes("PSIS-LOO"))
+    table, notes = _as_table(found), rows.notes("PSIS-LOO")
+    if not table["converged"].all():
+        unconverged = in_words([str(k) for k in table["n_components"][~table["converged"]]])
+        notes.append(f"The runs for K = {unconverged} did not converge, so they get no vote.")
+    return BayesianOpinions(table, notes)

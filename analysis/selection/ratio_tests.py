@@ -11,6 +11,7 @@ from ...em.data.observations import Observations
 from ...em.mixture.feasibility import obstacle
 from ...em.mixture.predictor import Predictor
 from ...em.mixture.specification import Specification
+from ...em.search.multistart import Approach
 from ...models.posterior.counted_rows import write_out
 from ..core.settings import SETTINGS
 from .cell import quick_fit
@@ -19,8 +20,9 @@ _SETTINGS = SETTINGS.second_opinions
 
 
 def _statistic(data: Observations, null: Specification, seed: int) -> float:
-    fewer = quick_fit(data, null, seed, _SETTINGS.test_starts)
-    more = quick_fit(data, null.with_components(null.n_components + 1), seed, _SETTINGS.test_starts)
+    approach = Approach(n_init=_SETTINGS.test_starts)
+    fewer = quick_fit(data, null, seed, approach, 1.0)
+    more = quick_fit(data, null.with_components(null.n_components + 1), seed, approach, 1.0)
     if more.spurious[0]:
         return 0.0
     return max(2 * (more.log_likelihoods[0] - fewer.log_likelihoods[0]), 0) / data.unit_weight
@@ -47,7 +49,7 @@ def ratio_test_table(
         if obstacle(data, spec.with_components(k + 1)):
             break
         seed, *seeds = context.rng.integers(2**62, size=n_resamples + 1)
-        optima = quick_fit(data, spec, seed)
+        optima = quick_fit(data, spec, seed, Approach(), 1.0)
         null = Predictor(optima.parameters[:1], optima.problem.data.scaling, data.names)
         observed, jobs = _statistic(data, spec, seed), [(null, missing, each) for each in seeds]
         simulated = distribute(_simulated_statistic, jobs, context.threads)

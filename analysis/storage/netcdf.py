@@ -54,7 +54,13 @@ def _header(result: Result) -> dict[str, Any]:
         "empty_lines": result.dataset.empty_lines,
         "named": options.named,
         "scaling": {key: getattr(fit.scaling, name) for name, key in _SCALING_KEYS.items()},
-        "em": {"settings": settings, "n_iter": fit.n_iter, "n_empty": fit.n_empty_rows},
+        "em": {
+            "settings": settings,
+            "n_iter": fit.n_iter,
+            "n_empty": fit.n_empty_rows,
+            "n_starts": fit.n_starts,
+            "budget_spent": fit.budget_spent,
+        },
         "bayes": bayes,
     }
 
@@ -102,18 +108,27 @@ def open_tree(path: str | PathLike) -> xr.DataTree:
         ) from None
 
 
+def _starts_implied_by(summary: OptimaSummary) -> int:
+    """The first release saved only each optimum's count and share."""
+    share = summary.share_of_starts.sum()
+    return round(summary.n_starts.sum() / share) if share else 0
+
+
 def _read_fit(header: dict[str, Any], optima: Any) -> Fit:
     saved, names = header["em"], header["facts"]["columns"]
     n_components, form = (saved["settings"][key] for key in ("n_components", "covariance_type"))
     scaling = {name: np.array(header["scaling"][key]) for name, key in _SCALING_KEYS.items()}
+    summary = OptimaSummary(*(optima[name].values for name in OptimaSummary._fields))
     return Fit(
         spec=Specification.of(n_components, form, len(names)),
         scaling=Scaling(**scaling),
         names=names,
-        summary=OptimaSummary(*(optima[name].values for name in OptimaSummary._fields)),
+        summary=summary,
         optima=Components(*(optima[name].values for name in Components._fields)),
         n_iter=saved["n_iter"],
         n_empty_rows=saved["n_empty"],
+        n_starts=saved.get("n_starts") or _starts_implied_by(summary),
+        budget_spent=saved.get("budget_spent"),
     )
 
 

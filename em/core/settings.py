@@ -145,7 +145,7 @@ class Views(NamedTuple):
     tol: float = 1e-4
     max_iter: int = 40
     floor: float = 1e-3  # of the view's own sds
-    partitions: int = 2  # kept from each view
+    seeded: int = 3  # this many of the likeliest partitions are also refined under simpler forms
     # More directions would bring the noise back.
     most_directions: int = 8
     # A normal sample passes this value of Shapiro and Francia's statistic about once in 500.
@@ -166,6 +166,7 @@ class Regrouping(NamedTuple):
     least_share: float = 0.05
     most_cells: int = 20
     descents: int = 24
+    cost: float = 0.05  # of them all, in nominal seconds
     starts: int = 4
 
 
@@ -263,6 +264,7 @@ class LongTables(NamedTuple):
     least_ratio: int = 2
     # A sample cannot rank optima that differ by a rival gap and this many sqrt(parameters).
     ranking_noise: float = 1.5
+    steps_of_a_finalist: int = 10  # on average, since most fall in the first heat
     least_finalists: int = 2
     most_finalists: int = 12
     # Finalists are dropped in heats: (steps, the further lead for each row that is tolerated).

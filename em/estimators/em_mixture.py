@@ -45,8 +45,8 @@ class EMMixture(Mixture):
         The step to which values were recorded; 0 means exact. No component's sd falls below half
         of it.
     n_init : "auto" or int, default "auto"
-        How many random starts. "auto" adds starts while rival optima keep turning up, and also
-        splits and merges components of the best fit.
+        How many random starts. "auto" adds starts of many kinds while the best optimum is in doubt,
+        and also splits and merges its components.
     tol : float, default 1e-11
         A run stops when less log-likelihood than this, for each row, is still to be gained.
     max_iter : int, default 5000
@@ -82,6 +82,11 @@ class EMMixture(Mixture):
     n_parameters_, n_iter_ : int
         The free parameters, and the steps that the fitted optimum took.
     converged_ : bool
+    n_starts_, n_replications_ : int
+        How many independent starts were tried, and how many of them ended at the fitted optimum.
+        With 0, it was reached only by rearranging other optima. Under 3, a better one may exist.
+    budget_spent_ : bool
+        Whether the search stopped on its budget, while it was still in doubt.
     resolution_ : ndarray of shape (n_columns,)
         The recording steps that were used.
     n_empty_rows_ : int
@@ -193,7 +198,7 @@ class EMMixture(Mixture):
             optima = find_optima(problem, context, Approach(n_init))
         else:
             optima = optimum_from(start, problem, context.threads)
-        for caution in optima.cautions():
+        for caution in filter(None, [*optima.cautions(), optima.set_aside()]):
             warnings.warn(caution, FitWarning, stacklevel=2)
         return self._adopt(Fit.of(optima))
 
@@ -226,6 +231,8 @@ class EMMixture(Mixture):
         self._show(fit.best, fit.predictor, fit.n_empty_rows)
         self.log_likelihood_, self.converged_ = fit.log_likelihood, bool(fit.summary.converged[0])
         self.n_parameters_, self.n_iter_ = fit.spec.n_parameters, fit.n_iter
+        self.n_starts_, self.n_replications_ = fit.n_starts, fit.n_replications
+        self.budget_spent_ = fit.budget_spent
         return self
 
     @cached_property
@@ -366,7 +373,8 @@ class EMMixture(Mixture):
         -------
         table : pandas.DataFrame
             One line for each quantity, with the columns `parameter`, `component`, `feature`,
-            `estimate`, `se`, `lower` and `upper`.
+            `estimate`, `se`, `lower` and `upper`. If some resamples collapse, a warning says how
+            many, as does `table.attrs["n_collapsed"]`.
 
         References
         ----------
@@ -383,7 +391,7 @@ class EMMixture(Mixture):
         0    weight          0      0.33  0.04
         1    weight          1      0.67  0.04
         """
-        from ..uncertainty.bootstrap import bootstrap_table
+        from ..uncertainty.bootstrap import bootstrap_table, collapse_caution
         from ..uncertainty.intervals import information_table
 
         if method not in ("information", "bootstrap") or not 0 < level < 1:
@@ -395,7 +403,10 @@ class EMMixture(Mixture):
         if method == "information":
             return information_table(problem.data, optima[0], level, context.threads)
         n_resamples = check_count("n_resamples", n_resamples, 2)
-        return bootstrap_table(problem, optima, level, n_resamples, context)
+        table = bootstrap_table(problem, optima, level, n_resamples, context)
+        if caution := collapse_caution(table, n_resamples):
+            warnings.warn(caution, FitWarning, stacklevel=2)
+        return table
 
 
 def em_mixture_of(fit: Fit, feature_names: Sequence[str] | None, **settings: Any) -> EMMixture:

@@ -39,6 +39,8 @@ class Fit:
     optima: Components
     n_iter: int
     n_empty_rows: int
+    n_starts: int
+    budget_spent: bool | None  # None in a result that was saved without it
 
     @classmethod
     def of(cls, optima: Optima) -> "Fit":
@@ -52,9 +54,17 @@ class Fit:
             spurious=optima.spurious,
             converged=optima.runs.converged,
         )
-        components = optima.parameters.in_user_units(data.scaling)
-        n_iter = int(optima.runs.n_steps[0])
-        return cls(spec, data.scaling, data.names, summary, components, n_iter, data.n_empty)
+        return cls(
+            spec=spec,
+            scaling=data.scaling,
+            names=data.names,
+            summary=summary,
+            optima=optima.parameters.in_user_units(data.scaling),
+            n_iter=int(optima.runs.n_steps[0]),
+            n_empty_rows=data.n_empty,
+            n_starts=optima.n_starts,
+            budget_spent=optima.budget_spent,
+        )
 
     @property
     def best(self) -> Components:
@@ -63,6 +73,10 @@ class Fit:
     @property
     def log_likelihood(self) -> float:
         return float(self.summary.log_likelihood[0])
+
+    @property
+    def n_replications(self) -> int:
+        return int(self.summary.n_starts[0])
 
     def predictor_for(self, mixture: Components) -> Predictor:
         """For any one mixture of this model, in the user's units."""

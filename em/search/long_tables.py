@@ -79,7 +79,7 @@ def _finalists(problem: Problem, on_sample: Optima, budget: float) -> Array:
     close = log_likelihood > log_likelihood[0] - noise * on_sample.problem.data.unit_weight
     if not on_sample.spurious[0]:
         close &= ~on_sample.spurious
-    affordable = int(budget / (_SEARCH.screen_steps * problem.cost))
+    affordable = int(budget / (_SETTINGS.steps_of_a_finalist * problem.cost))
     most = max(min(affordable, _SETTINGS.most_finalists), _SETTINGS.least_finalists)
     return np.flatnonzero(close)[:most]
 

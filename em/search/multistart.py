@@ -13,7 +13,6 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.context import Context
-from ..core.forms import EQUAL, Form
 from ..core.settings import SETTINGS
 from ..mixture.parameters import Parameters
 from .optima import Optima, separation, signatures
@@ -131,15 +130,16 @@ class _Search:
     def add_from_views(self, known: Optima) -> Optima:
         spec, partitions = self.problem.spec, self.approach.partitions
         if partitions is None:
-            form = Form.named("tied" if spec.form.volume == EQUAL else "full")
             data, rng = self.problem.data, self.context.rng
-            partitions = partitions_from_views(data, spec.n_components, form, rng)
+            partitions = partitions_from_views(data, spec.n_components, rng)
         if not len(partitions.labels):
             return known
         starts = Parameters.join(partitions.as_starts(self.problem))
         known = known.including(self.screen(starts, None, known), len(starts))
         if len(known) and self.persists(known):
             # A simpler form has fewer ways to fit noise, so it mends a rough partition.
+            as_they_are = self._run(starts, None, max_iter=0).log_likelihood
+            starts = starts[np.argsort(-as_they_are)[: SETTINGS.views.seeded]]
             for warm_ups in warm_ups_under(spec.form.simpler(), len(starts)):
                 known = known.including(self.screen(starts, warm_ups, known))
         return known
@@ -177,11 +177,12 @@ class _Search:
 
     def regroup(self, optima: Optima) -> Optima:
         """Deal whole groups anew, for as long as that improves on the best."""
-        while self.approach.persistent and not _is_settled(optima):
+        while self.persists(optima) and self.spent < self.allowance(optima):
             leaders = optima.parameters[~optima.spurious][: SETTINGS.regrouping.leaders]
             starts = regroupings(self.problem, leaders, self.context.rng)
             if not starts:
                 break
+            self.spent += SETTINGS.regrouping.cost
             best_before = signatures(self.problem, optima.runs[:1])
             optima = self.add_given(optima, Parameters.join(starts))
             if separation(signatures(self.problem, optima.runs[:1]), best_before) <= 1:

@@ -93,6 +93,15 @@ class Optima:
         optima = Optima.ranked(self.problem, together, replications, n_starts, self.assessment)
         return replace(optima, budget_spent=self.budget_spent)
 
+    def joined_by(self, other: "Optima") -> "Optima":
+        """With the optima of another search of the same table."""
+        runs = Runs.join([self.runs, other.runs])
+        replications = np.append(self.replications, other.replications)
+        n_starts = self.n_starts + other.n_starts
+        known = Assessment.join([self.assessment, other.assessment])
+        optima = Optima.ranked(self.problem, runs, replications, n_starts, known)
+        return replace(optima, budget_spent=self.budget_spent)
+
     def with_components_in_order(self) -> "Optima":
         order = order_by_means(self.parameters.means)
         runs = replace(self.runs, parameters=self.parameters.take_components(order))
@@ -143,22 +152,11 @@ class Optima:
 
     def cautions(self) -> list[str]:
         """Why the best optimum should not be taken at face value."""
-        found, lead = (
-            [],
-            (self.runs.log_likelihood - self.runs.log_likelihood[0])
-            / self.problem.data.unit_weight,
-        )
+        found = []
         if self.spurious[0]:
             found.append(
                 f"No proper optimum was found: {self.describe_flaw()}. Try fewer components, a "
                 "simpler covariance form, or leaving out the rows or column named."
-            )
-        elif lead.max() > SETTINGS.search.rival_gap:
-            index = int(lead.argmax())
-            found.append(
-                f"Optimum {index} is {lead[index]:.1f} higher in log-likelihood, but was set aside: "
-                f"{self.describe_flaw(index)}. So narrow a component gains by chance. If those "
-                "rows are outliers they may distort this fit: leave them out, or use a tied form."
             )
         if not self.runs.converged[0] and self.problem.tol > 0:
             found.append(
@@ -166,3 +164,16 @@ class Optima:
                 "max_iter; a flat likelihood often means there are too many components."
             )
         return found
+
+    def set_aside(self) -> str | None:
+        """Which far likelier optimum was passed over and why, if one was."""
+        leads = self.runs.log_likelihood - self.runs.log_likelihood[0]
+        index, far = int(leads.argmax()), SETTINGS.search.rival_gap * self.problem.data.unit_weight
+        if self.spurious[0] or leads[index] <= far:
+            return None
+        return (
+            f"A spurious optimum (number {index}) was set aside, though its log-likelihood is "
+            f"{leads[index]:.1f} higher: {self.describe_flaw(index)}. A component can gain that "
+            "much by chance. If you take those rows for outliers or for a group of their own, "
+            "leave them out or use a tied form."
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.forms import Form
 from ..core.settings import SETTINGS
+from ..core.threads import single_threaded_blas
 from ..core.validation import default_names
 from ..data.observations import Observations
 from ..data.scaling import Scaling
@@ -78,24 +79,25 @@ def _best_first(problem: Problem, runs: Runs) -> tuple[Runs, Array]:
     return runs[leaders[order]], counts[order]
 
 
-def _partitions_in(view: Problem, rng: np.random.Generator) -> list[Array]:
-    """By a rough search. A spike does no harm here: it becomes a start from tied values."""
+def _partition_in(view: Problem, rng: np.random.Generator) -> list[Array]:
+    """One, unless every run fails. A spike does no harm here: it becomes a start from ties."""
     runs, counts = _best_first(view, run_em(view, *RandomStarts(view, rng).draw(_SETTINGS.starts)))
     if not len(runs):
         return []
     if view.spec.n_columns > 1 and counts[0] <= _SETTINGS.starts // 2:
         moved = run_em(view, rearrangements(view, runs.parameters[0], rng, _SETTINGS.starts))
         runs, _ = _best_first(view, Runs.join([runs, moved]))
-    n_kept = _SETTINGS.partitions if view.spec.n_columns > 1 else 1
-    return list(labels_under(view.data.rows, runs.parameters[:n_kept]))
+    return list(labels_under(view.data.rows, runs.parameters[:1]))
 
 
 def partitions_from_views(
-    data: Observations, n_components: int, form: Form, rng: np.random.Generator
+    data: Observations, n_components: int, rng: np.random.Generator
 ) -> Partitions:
-    """`form` is that of the mixtures which are fitted to the views."""
     values, labels = sample_of_rows(data, n_components, rng), []
-    if n_components > 1:
-        for view in views_of(filled(values, rng), n_components, rng):
-            labels += _partitions_in(_problem_in(view, n_components, form), rng)
+    with single_threaded_blas():
+        views = views_of(filled(values, rng), n_components, rng) if n_components > 1 else []
+    for view in views:
+        # Tied covariances keep groups whole. Free ones find tight groups, and ties.
+        for form in map(Form.named, ("tied", "full")):
+            labels += _partition_in(_problem_in(view, n_components, form), rng)
     return Partitions(values, np.array(labels, dtype=int).reshape(-1, len(values)))

@@ -82,6 +82,16 @@ def with_one_more(mixture: Parameters) -> Parameters:
     return Parameters.join(starts)
 
 
+def with_one_fewer(mixture: Parameters) -> Parameters:
+    """Starts in which each of the cheapest pairs of components is merged."""
+    (pairs, merged), labels = merged_pairs(mixture), np.arange(mixture.spec.n_components)
+    starts = [
+        mixture.replacing({kept: merged.at(rank)}).take_components(np.delete(labels, freed))
+        for rank, (kept, freed) in enumerate(pairs[: len(labels)])
+    ]
+    return Parameters.join(starts)
+
+
 def _on_worst_row(problem: Problem, mixture: Parameters) -> Components:
     """A light component, of the average shape, on the row that the mixture fits worst."""
     data = problem.data

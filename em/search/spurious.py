@@ -9,10 +9,10 @@ Take a component's sds along its axes, relative to the pooled covariance. A dire
 that ratio t is under a tenth; for the others let t = 1. With means and axes uniform, and log sds
 nearly so, the log of the posterior's share of the prior falls by
 
-    price = sum_j log(1 / t_j)  +  sum_{i<j} |log(t_i / t_j)|  +  a constant for each narrow direction
+    price = sum_j log(1 / t_j)  +  sum_{i<j} |log(t_i / t_j)|  +  a constant for each t_j < 1
 
-for its mean, its axes and its sds. A component need not pay more than it would lose by being widened
-to t = 1. One that lies on tied values is first widened to half way to the next value.
+for its mean, its axes and its sds. A component need not pay more than it would lose by being
+widened to t = 1. One that lies on tied values is first widened to half way to the next value.
 
 An optimum is spurious if a narrow component, having paid, explains no more than the mixture does
 without it; or if the optimum leads only by what it has not paid for.
@@ -204,13 +204,17 @@ def _describe_collapse(data: Observations, mixture: Parameters, k: int) -> str:
 def describe(data: Observations, mixture: Parameters, collapsed: Array, few_rows: Array) -> str:
     """What is wrong with one optimum, in the user's terms."""
     causes, means = [], data.scaling.unstandardise(mixture.means)
+    fewest = _fewest_rows(mixture.spec, data.effective_rows)
     for k in np.flatnonzero(collapsed | few_rows).tolist():
         size = mixture.weights[k] * data.effective_rows
         if few_rows[k]:
             place = [f"{value:.4g}" for value in means[k, :4]]
             if data.n_columns > 4:
                 place.append("...")
-            causes.append(f"component {k} rests on only {size:.1f} rows near ({', '.join(place)})")
+            why = "too few for its covariance" if size < fewest else "which happen to line up"
+            causes.append(
+                f"component {k} rests on only {size:.1f} rows near ({', '.join(place)}), {why}"
+            )
         else:
             where = _describe_collapse(data, mixture, k)
             causes.append(f"component {k} has collapsed onto about {size:.0f} rows {where}")

@@ -2,7 +2,7 @@
 
 Distances in all the columns are mostly noise, and standardising makes that worse, since it shrinks
 just the columns that hold groups. But a mixture is not normal along a direction that parts its
-groups. So each view keeps the least normal directions of one basis:
+groups. So each view keeps the least normal directions of one basis, or its longest axes:
 
     basis                       it finds groups that lie along
     the columns                 a few columns, in any units
@@ -67,31 +67,38 @@ def _independent_components(whitened: Array, rng: np.random.Generator) -> Array:
     return np.hstack(found)
 
 
-def _least_normal(projections: Array) -> Array:
-    """Those that are clearly not normal, the clearest first, without any that repeat another."""
+def _least_normal(projections: Array, by_chance: float) -> Array:
+    """Those that are less normal than chance allows, the clearest first, without repeats."""
     scores = non_normality(projections)
     order = np.argsort(-scores, kind="stable")
-    clear = order[: max(int((scores > _SETTINGS.clearly_not_normal).sum()), 1)]
-    chosen = projections[:, clear[: 2 * _SETTINGS.most_directions]]
+    clear = order[: max(int((scores > by_chance).sum()), 1)]
+    chosen = projections[:, clear[: min(2 * _SETTINGS.most_directions, len(projections))]]
     own_part = np.abs(np.linalg.qr(chosen, mode="r").diagonal()) / np.linalg.norm(chosen, axis=0)
     return chosen[:, own_part > _SETTINGS.least_new_share][:, : _SETTINGS.most_directions]
 
 
-def views_of(values: Array, n_components: int, rng: np.random.Generator) -> list[Array]:
-    """From complete rows in the user's units."""
-    centred = values - values.mean(axis=0)
-    centred = centred[:, centred.any(axis=0)]
-    centred /= np.abs(centred).max()
-    standardised = centred / centred.std(axis=0)
+def _combined_views(centred: Array, n_components: int, rng: np.random.Generator) -> list[Array]:
+    standardised, by_chance = centred / centred.std(axis=0), _SETTINGS.clearly_not_normal
     by_covariance, whitened = _principal_components(centred), _principal_components(standardised)
-    columns = _least_normal(standardised)
     # K groups differ in at most K - 1 directions, and add to the variance along them.
     n_leading = min(n_components - 1, _SETTINGS.most_directions)
-    views = [columns, by_covariance[:, :n_leading], whitened[:, :n_leading]]
-    if len(values) >= _SETTINGS.rows_per_column * whitened.shape[1]:
-        views.append(_least_normal(_independent_components(whitened, rng)))
-    views += [
-        standardised[:, [j]]
-        for j in np.argsort(-non_normality(standardised))[: _SETTINGS.single_columns]
-    ]
+    views = [by_covariance[:, :n_leading], whitened[:, :n_leading]]
+    views += [_least_normal(basis, by_chance) for basis in (standardised, by_covariance)]
+    n, d = whitened.shape
+    if n >= _SETTINGS.rows_per_column * d:
+        # A search over d free directions raises the statistic of a normal sample to about d.
+        views.append(_least_normal(_independent_components(whitened, rng), by_chance + d))
     return views
+
+
+def views_of(values: Array, n_components: int, rng: np.random.Generator) -> list[Array]:
+    """From complete rows in the user's units. Each view has fewer columns than they, or one."""
+    centred = values[:, np.ptp(values, axis=0) > 0]
+    if not centred.size:
+        return []
+    centred = centred - centred.mean(axis=0)
+    centred /= np.abs(centred).max()
+    least_normal = np.argsort(-non_normality(centred / centred.std(axis=0)), kind="stable")
+    single = [centred[:, [j]] for j in least_normal[: _SETTINGS.single_columns]]
+    combined = _combined_views(centred, n_components, rng)
+    return single + [view for view in combined if view.shape[1] < centred.shape[1]]

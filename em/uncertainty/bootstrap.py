@@ -32,24 +32,25 @@ def _resample(data: Observations, rng: np.random.Generator) -> Observations:
     return data.reweighted(counts * data.unit_weight)
 
 
-def _refit(problem: Problem, starts: Parameters, seeds: Array) -> list[Parameters]:
-    """For each resample that can be fitted, its best fit, matched to the first start."""
+def _refit(problem: Problem, starts: Parameters, seeds: Array) -> list[tuple[Parameters, bool]]:
+    """For each resample that can be fitted: its best fit, matched, and whether that is proper."""
     fits = []
     for seed in seeds:
         resampled = replace(problem, data=_resample(problem.data, np.random.default_rng(seed)))
         runs = run_em(resampled, starts)
-        runs = runs[runs.succeeded]
-        if len(runs) > 1:
-            runs = Optima.ranked(resampled, runs, np.ones(len(runs)), len(runs)).runs
-        if len(runs):
-            fits.append(matched_to(starts[0], runs.parameters[0]))
+        if runs.succeeded.any():
+            optima = Optima.ranked(resampled, runs, np.ones(len(runs)), len(runs))
+            fits.append((matched_to(starts[0], optima.best), not optima.spurious[0]))
     return fits
 
 
 def bootstrap_table(
     problem: Problem, starts: Parameters, level: float, n_resamples: int, context: Context
 ) -> pd.DataFrame:
-    """`starts` is the fit and then its rivals, so that a resample may change optimum."""
+    """`starts` is the fit and then its rivals, so that a resample may change optimum.
+
+    The table's `attrs["n_collapsed"]` counts the resamples that had no proper fit.
+    """
     settings, data = SETTINGS.uncertainty, problem.data
     rough = replace(
         problem,
@@ -60,7 +61,18 @@ def bootstrap_table(
     jobs = [(rough, starts, some) for some in np.array_split(seeds, min(n_resamples, _MOST_JOBS))]
     threads = context.threads if problem.cost > _WORTH_A_THREAD else 1
     fits = [fit for batch in distribute(_refit, jobs, threads) for fit in batch]
-    values = quantities(Parameters.join([starts[:0], *fits]), data.scaling)
+    values = quantities(Parameters.join([starts[:0], *(fit for fit, _ in fits)]), data.scaling)
     lower, upper = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
     errors = values.std(axis=0, ddof=1)
-    return estimate_table(data, starts[0]).assign(se=errors, lower=lower, upper=upper)
+    table = estimate_table(data, starts[0]).assign(se=errors, lower=lower, upper=upper)
+    table.attrs["n_collapsed"] = n_resamples - sum(is_proper for _, is_proper in fits)
+    return table
+
+
+def collapse_caution(table: pd.DataFrame, n_resamples: int) -> str | None:
+    if not (n_collapsed := table.attrs["n_collapsed"]):
+        return None
+    return (
+        f"In {n_collapsed} of {n_resamples} bootstrap resamples a component collapsed onto tied "
+        "values or a few rows. The intervals include those fits."
+    )

@@ -111,7 +111,7 @@ def log_prior(blocks: Blocks, point: Vector, state: State) -> float:
         weights.log_prior(blocks.weights, components)
         + means.log_prior(blocks.means, components)
         + covariances.log_prior(blocks.covariances, point, factors, state.scale)
-        + scale.log_prior(blocks.scale, point, state.scale)
+        + scale.log_prior(blocks.scale, state.scale)
     )
 
 

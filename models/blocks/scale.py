@@ -115,10 +115,10 @@ def unconstrain(block: Scale, scale: Matrix, point: Vector) -> None:
 
 
 @routine
-def log_prior(block: Scale, point: Vector, scale: Matrix) -> float:
+def log_prior(block: Scale, scale: Matrix) -> float:
     result = 0.0
     for j in range(len(block.rate)):
-        result += (block.shape + block.determinant_power) * point[block.first_coordinate + j]
+        result += (block.shape + block.determinant_power) * math.log(scale[j, j])
         result -= block.rate[j] * scale[j, j]
     return result
 

@@ -19,14 +19,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...em.core.arrays import Array
-from ...em.kernels.compiler import Matrix, kernel, routine
+from ...em.kernels.compiler import Matrix, Vector, kernel, routine
 from .settings import SETTINGS
 
 _PARAMETERS_AT_ONCE = 256
+# Each lag takes a pass over the draws. Beyond this many, a Fourier transform gives them all sooner.
+_DIRECT_LAGS = 200
 
 
 @routine
-def _autocovariance(centred: Matrix, lag: int) -> float:
+def _autocovariance(centred: Matrix, known: Vector, lag: int) -> float:
+    if lag < len(known):
+        return known[lag]
     total, shift = 0.0, np.uint64(lag)
     for c in range(len(centred)):
         for i in range(np.uint64(centred.shape[1] - lag)):
@@ -51,14 +55,17 @@ def _centre(chains: Matrix) -> float:
 
 
 @routine
-def _autocorrelation_time(centred: Matrix, within: float, pooled: float) -> float:
-    even, odd = 1.0, 1.0 - (within - _autocovariance(centred, 1)) / pooled
+def _autocorrelation_time(centred: Matrix, known: Vector, within: float, pooled: float) -> float:
+    """Infinite if it needs many more autocovariances than are known."""
+    even, odd = 1.0, 1.0 - (within - _autocovariance(centred, known, 1)) / pooled
     time, cap, lag = -1.0, np.inf, 1
     while lag < centred.shape[1] - 3 and even + odd > 0.0:
+        if lag > len(known) + _DIRECT_LAGS:
+            return np.inf
         cap = min(cap, even + odd)
         time += 2.0 * cap
-        even = 1.0 - (within - _autocovariance(centred, lag + 1)) / pooled
-        odd = 1.0 - (within - _autocovariance(centred, lag + 2)) / pooled
+        even = 1.0 - (within - _autocovariance(centred, known, lag + 1)) / pooled
+        odd = 1.0 - (within - _autocovariance(centred, known, lag + 2)) / pooled
         lag += 2
     if even > 0.0 or even + odd >= 0.0:
         time += even
@@ -66,20 +73,20 @@ def _autocorrelation_time(centred: Matrix, within: float, pooled: float) -> floa
 
 
 @kernel
-def _rhat_and_ess(series: Array, with_ess: bool, rhat: Array, ess: Array) -> None:
-    """For each series[parameter] of split chains, which it overwrites."""
+def _rhat_and_ess(series: Array, known: Array, with_ess: bool, rhat: Array, ess: Array) -> None:
+    """For each series[parameter] of split chains, which it overwrites. ESS is 0 if unfinished."""
     n = series.shape[2]
     for p in range(len(series)):
         chains = series[p]
         between = _centre(chains)
-        variance = _autocovariance(chains, 0)
+        variance = _autocovariance(chains, known[p], 0)
         within, pooled = variance * n / (n - 1), variance + between
         rhat[p], ess[p] = 1.0, chains.size
         if pooled <= 1e-14:  # a constant
             continue
         rhat[p] = math.sqrt(pooled / within)
         if with_ess:
-            ess[p] = chains.size / _autocorrelation_time(chains, within, pooled)
+            ess[p] = chains.size / _autocorrelation_time(chains, known[p], within, pooled)
 
 
 @kernel
@@ -116,9 +123,16 @@ def _rank_normalised(series: Array) -> Array:
 
 
 def _measure(series: Array, with_ess: bool = True) -> tuple[Array, Array]:
-    """R-hat and ESS. Overwrites a series of floats."""
-    rhat, ess = np.empty((2, len(series)))
-    _rhat_and_ess(series.astype(float, copy=False), with_ess, rhat, ess)
+    """R-hat and ESS."""
+    (rhat, ess), centred = np.empty((2, len(series))), series.astype(float)
+    _rhat_and_ess(centred, np.empty((len(series), 0)), with_ess, rhat, ess)
+    if (slow := ess == 0).any():
+        n = series.shape[2]
+        power = np.square(np.abs(np.fft.rfft(centred[slow], 2 * n))).mean(axis=1)
+        autocovariances = np.ascontiguousarray(np.fft.irfft(power)[:, :n] / n)
+        again = np.empty((2, slow.sum()))
+        _rhat_and_ess(series[slow].astype(float), autocovariances, True, *again)
+        ess[slow] = again[1]
     return rhat, ess
 
 

@@ -81,35 +81,66 @@ class Gibbs(NamedTuple):
     tries: int = 4
     metropolis_rounds: int = 2
     largest_metropolis_step: float = 2.0
-    # A weight is kept above this, so that its log exists.
+    # A Gamma draw is kept above this, so that its log exists. Weights are drawn as logs instead.
     least_gamma: float = 1e-280
     # The collapsed move pays where there are under 3 K d^2 rows. It scans them twice.
     collapsed_rows_factor: int = 3
     collapsed_scans: int = 2
 
 
+class PartitionJumps(NamedTuple):
+    """Jumps of the collapsed move, which are made only where there are several modes."""
+
+    chance: float = 0.5  # of a jump, in each sweep
+    draws: int = 100  # at most, for one term's mean memberships
+    # The rows in a proposed partition that get a label at random, on average.
+    stray_rows: float = 0.3
+    # The scale's posterior is a little wider than it is given the covariances.
+    share_of_scale_shape: float = 0.8
+
+
 class Starting(NamedTuple):
     """From EM's optima to the chains' first points."""
 
-    # A rough search is enough, since the chains move on at once.
-    tol: float = 1e-7
+    # Each chain's own search is a quick one. It must only tell optima apart.
+    tol: float = 1e-9
     max_iter: int = 300
-    share_of_usual_budget: float = 0.1
+    share_of_usual_budget: float = 0.05
     # An optimum that trails by more than this, plus half the coordinates, holds no mass.
     likelihood_gap: float = 25.0
-    most_optima: int = 8
+    # The others get pilots in batches, the likeliest first, with room for some that EM sets aside.
+    batch: int = 6
+    collapsed_in_batch: int = 2
+    # Beyond this many, further batches wait until the chains seem to have converged.
+    most_pilots: int = 24
     # A start is moved off the floor by this share of it, and away from a weight of zero.
     above_floor: float = 0.2
     least_weight: float = 1e-6
-    # A pilot run from each optimum shows whether its mode holds mass.
-    pilot_draws: int = 200
-    pilot_warm_up: int = 50
+
+
+class Pilots(NamedTuple):
+    """Short runs that show a mode."""
+
+    draws: int = 200
+    warm_up: int = 50
     # Where sweeps are cheap, a pilot thins by up to this much to fill this many nominal seconds.
-    pilot_thinning: int = 4
-    pilot_seconds: float = 0.002
-    # Height is only a guide to mass, since a lower mode may be the wider one. So a pilot is kept if
-    # its mean log density trails by under this, plus the root of the number of coordinates.
-    density_gap: float = 8.0
+    most_thinning: int = 4
+    seconds: float = 0.002
+    # A pilot gives only a rough log mass. So a mode is dismissed only if it trails by this much,
+    # plus this multiple of the root of the number of coordinates.
+    margin: float = 4.0
+    margin_per_root_coordinate: float = 0.5
+    first_glance: int = 100  # draws, which usually suffice to show that a mode was entered
+
+
+class Islands(NamedTuple):
+    """Modes with clear space between their draws."""
+
+    least_draws: int = 20
+    # In sds of the narrower side. Within one mode, no gap this far from the ends is over 0.3.
+    least_gap: float = 1.5
+    axes: int = 3
+    axis_steps: int = 4
 
 
 class Proposal(NamedTuple):
@@ -141,8 +172,8 @@ class Proposal(NamedTuple):
     curvature_until: int = 30
     curvature_worth: float = 5.0  # effective draws for each coordinate
     curvature_most_share: float = 10.0
-    # For every six draws, one pilot draw keeps an unvisited mode on offer.
-    draws_per_pilot_draw: int = 6
+    # For every four draws, one pilot draw keeps an unvisited mode on offer.
+    draws_per_pilot_draw: int = 4
 
 
 class Schedule(NamedTuple):
@@ -242,7 +273,10 @@ class Settings(NamedTuple):
     convergence: Convergence = Convergence()
     costs: Costs = Costs()
     gibbs: Gibbs = Gibbs()
+    partition_jumps: PartitionJumps = PartitionJumps()
     starting: Starting = Starting()
+    pilots: Pilots = Pilots()
+    islands: Islands = Islands()
     proposal: Proposal = Proposal()
     schedule: Schedule = Schedule()
     nuts: Nuts = Nuts()

@@ -39,6 +39,14 @@ def draw_gamma(rng: Random, shape: float) -> float:
 
 
 @routine
+def draw_log_gamma(rng: Random, shape: float) -> float:
+    """The log of a Gamma draw, which under a small shape may be too small for a float."""
+    if shape < 1.0:
+        return math.log(draw_gamma(rng, shape + 1.0)) + math.log(1.0 - rng.random()) / shape
+    return math.log(draw_gamma(rng, shape))
+
+
+@routine
 def draw_binomial(rng: Random, count: float, chance: float) -> float:
     """How many of `count` uniforms lie below `chance`.
 

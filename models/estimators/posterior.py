@@ -8,14 +8,16 @@ from ...em.core.context import Context
 from ...em.core.errors import InputError
 from ...em.core.threads import single_threaded_blas
 from ...em.core.validation import check_count
+from ...em.core.wording import counted
 from ...em.mixture.feasibility import redundant_column
 from ...em.mixture.parameters import Components, Parameters
 from ...em.mixture.predictor import Predictor
+from ...em.search.optima import Optima
 from ..core.settings import SETTINGS
 from ..labels.methods import gaussian_features
 from ..labels.switching import cause_of_disagreement
 from ..mcmc.draws import Draws
-from ..mcmc.pilots import starting_optima
+from ..mcmc.modes import find_modes
 from ..mcmc.schedule import sample
 from ..posterior.target import Target
 
@@ -72,7 +74,7 @@ class Posterior:
 
     @property
     def converged(self) -> bool:
-        return self.draws.convergence.passed
+        return self.draws.converged
 
     @property
     def diagnostics(self) -> dict[str, Any]:
@@ -112,6 +114,12 @@ class Posterior:
             remedy = "The budget is spent: raise the budget, or try fewer components."
         else:
             remedy = "Keep more draws."
+        if found.passed:
+            return (
+                "The sampler has not converged, so posterior numbers are provisional. The chains "
+                f"agree, but they missed {counted(draws.n_unweighed_modes, 'other mode')} that "
+                f"could hold much of the posterior, and cannot cross to weigh it. {remedy}"
+            )
         return (
             "The sampler has not converged, so posterior numbers are provisional: R-hat is "
             f"{found.max_rhat:.4f} (wanted at most {wanted.max_rhat}) and the effective sample "
@@ -121,9 +129,13 @@ class Posterior:
 
 
 def sample_posterior(
-    target: Target, sampling: Sampling, context: Context, optima: Parameters | None = None
+    target: Target,
+    sampling: Sampling,
+    context: Context,
+    optima: Optima | None = None,
+    thorough: bool = True,
 ) -> Posterior:
-    """The chains start from EM's `optima`. If none are given, a quick search finds some."""
+    """EM's `optima` save a search. Unless `thorough`, no modes are sought beyond theirs."""
     run = sample
     if sampling.sampler == "nuts":
         from ..pymc.nuts import sample_nuts
@@ -131,7 +143,6 @@ def sample_posterior(
         run = sample_nuts
     context = context.with_budget(sampling.budget)
     with single_threaded_blas():
-        if optima is None:
-            optima = starting_optima(target, context)
-        draws = run(target, optima, int(sampling.chains), int(sampling.draws), context)
+        modes = find_modes(target, int(sampling.chains), context, optima, thorough)
+        draws = run(modes, int(sampling.chains), int(sampling.draws))
     return Posterior(target, draws, sampling)

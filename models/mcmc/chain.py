@@ -70,7 +70,9 @@ class MoveScratch(NamedTuple):
     @classmethod
     def of(cls, target: Target, proposal: Proposal) -> "MoveScratch":
         gibbs = gibbs_scratch(target.spec.layout)
-        return cls(gibbs, clusters_for(target), jump_scratch(proposal, target.size))
+        return cls(
+            gibbs, clusters_for(target, proposal.partitions), jump_scratch(proposal, target.size)
+        )
 
 
 @routine

@@ -10,6 +10,9 @@ it with a chance that is the Dirichlet's term times a Student t density:
 
     (n + a) (n / (n + 1))^(d/2) Gamma((dof + n) / 2) / Gamma((dof + n - d) / 2)
         * det(A)^(-1/2) * (1 + q n / (n + 1))^(-(dof + n) / 2),      q = (x - m)' inverse(A) (x - m)
+
+A whole partition's chance is the product of these over the rows, added one at a time. That lets the
+move also jump to a partition from another mode.
 """
 
 import math
@@ -29,11 +32,14 @@ from ...em.kernels.simd import WIDTH, load, splat, store
 from ..blocks import means, weights
 from ..blocks.inverse_wishart import Piece, WishartScratch, try_draw
 from ..blocks.joint import Blocks, State
+from ..blocks.scale import log_prior as log_prior_of_scale
 from ..core.settings import SETTINGS
 from ..core.variates import accept, draw_category, draw_normal
 from ..posterior.target import Target
+from .partition_jumps import PartitionProposal, PartitionTerms, log_chance, propose_partition
 
 _N_SCANS = SETTINGS.gibbs.collapsed_scans
+_JUMP_CHANCE = SETTINGS.partition_jumps.chance
 _NEGLIGIBLE = -37.0  # a log chance that adds nothing to 1
 
 
@@ -52,6 +58,9 @@ class Clusters(NamedTuple):
     offsets: Matrix  # x - m, padded
     solved: Matrix  # inverse(A) (x - m), padded
     parameters_before: Vector
+    cumulative_size_terms: Vector  # their sum from 1 to n - 1
+    proposal: PartitionProposal
+    scale_before: Matrix
 
 
 def is_worthwhile(target: Target) -> bool:
@@ -61,7 +70,7 @@ def is_worthwhile(target: Target) -> bool:
     return applies and spec.n_components > 1 and data.n_held < most_rows
 
 
-def clusters_for(target: Target) -> Clusters:
+def clusters_for(target: Target, terms: PartitionTerms) -> Clusters:
     n_components, d, blocks = target.spec.n_components, target.spec.n_columns, target.blocks
     values = np.zeros((0, d))
     if is_worthwhile(target):
@@ -83,6 +92,9 @@ def clusters_for(target: Target) -> Clusters:
         offsets=np.zeros((n_components, padded)),
         solved=np.zeros((n_components, padded)),
         parameters_before=np.zeros(target.spec.layout.size),
+        cumulative_size_terms=np.append([0.0, 0.0], size_terms[1:].cumsum()),
+        proposal=PartitionProposal.of(terms, n_components),
+        scale_before=np.zeros((d, d)),
     )
 
 
@@ -188,13 +200,52 @@ def _scan(clusters: Clusters, dof: float, rng: Random) -> None:
             chances[k] += clusters.size_terms[int(size)] - clusters.half_log_determinants[k]
             largest = max(largest, chances[k])
         for k in range(len(chances)):
-            log_chance = chances[k] - largest
-            chances[k] = math.exp(log_chance) if log_chance > _NEGLIGIBLE else 0.0
+            log_ratio = chances[k] - largest
+            chances[k] = math.exp(log_ratio) if log_ratio > _NEGLIGIBLE else 0.0
         new = draw_category(rng, chances)
         if new != own:
             _move_row(clusters, own, -1.0)
             _move_row(clusters, new, 1.0)
             clusters.labels[r] = new
+
+
+@routine
+def _factorise(clusters: Clusters, scale: Matrix, scratch: WishartScratch) -> bool:
+    """Summarise the clusters, and invert each A. False if that cannot be done."""
+    d = clusters.values.shape[1]
+    if not _summarise(clusters, scale):
+        return False
+    for k in range(len(clusters.sizes)):
+        if not cholesky(clusters.scatter[k], scratch.root, d):
+            return False
+        clusters.half_log_determinants[k] = log_diagonal(scratch.root, d)
+        invert_lower(scratch.root, scratch.inverse, d)
+        lower_gram(scratch.inverse, clusters.inverses[k], d)
+    return True
+
+
+@routine
+def _log_importance(clusters: Clusters, blocks: Blocks, scale: Matrix) -> float:
+    """The chance of the partition and scale under the model, over that under the proposal."""
+    result = log_prior_of_scale(blocks.scale, scale)
+    for k in range(len(clusters.sizes)):
+        size = clusters.sizes[k]
+        result += clusters.cumulative_size_terms[int(size)]
+        result -= (blocks.covariances.dof + size - 1.0) * clusters.half_log_determinants[k]
+    return result - log_chance(clusters.proposal, clusters.labels, scale)
+
+
+@routine
+def _jump(
+    clusters: Clusters, blocks: Blocks, scale: Matrix, scratch: WishartScratch, rng: Random
+) -> bool:
+    """Whether it is accepted."""
+    before = _log_importance(clusters, blocks, scale)
+    if not propose_partition(clusters.proposal, clusters.labels, scale, rng):
+        return False
+    if not _factorise(clusters, scale, scratch):
+        return False
+    return accept(rng, _log_importance(clusters, blocks, scale) - before)
 
 
 @routine
@@ -222,6 +273,39 @@ def _redraw(
 
 
 @routine
+def _move(
+    jumps: bool,
+    rows: Rows,
+    blocks: Blocks,
+    state: State,
+    work: Workspace,
+    scratch: WishartScratch,
+    clusters: Clusters,
+    rng: Random,
+) -> None:
+    layout, dof = blocks.layout, blocks.covariances.dof
+    _draw_partition(rows, state.factors, layout, work, clusters, rng)
+    if not _factorise(clusters, state.scale, scratch):
+        return
+    copy(state.parameters, clusters.parameters_before)
+    copy_corner(state.scale, clusters.scale_before, layout.n_columns)
+    accepted = True
+    if jumps:
+        accepted = _jump(clusters, blocks, state.scale, scratch, rng)
+    else:
+        for _ in range(_N_SCANS):
+            _scan(clusters, dof, rng)
+        _summarise(clusters, state.scale)  # afresh, since the scans update only the inverses
+
+    components = matrices(state.parameters, layout)
+    accepted = accepted and _redraw(clusters, blocks, components, scratch, rng)
+    if not (accepted and factorise(state.parameters, layout, state.factors, state.root)):
+        copy(clusters.parameters_before, state.parameters)
+        copy_corner(clusters.scale_before, state.scale, layout.n_columns)
+        factorise(state.parameters, layout, state.factors, state.root)
+
+
+@routine
 def collapsed_move(
     rows: Rows,
     blocks: Blocks,
@@ -231,22 +315,7 @@ def collapsed_move(
     clusters: Clusters,
     rng: Random,
 ) -> None:
-    layout, d = blocks.layout, blocks.layout.n_columns
-    _draw_partition(rows, state.factors, layout, work, clusters, rng)
-    if not _summarise(clusters, state.scale):
-        return
-    for k in range(layout.n_components):
-        if not cholesky(clusters.scatter[k], scratch.root, d):
-            return
-        clusters.half_log_determinants[k] = log_diagonal(scratch.root, d)
-        invert_lower(scratch.root, scratch.inverse, d)
-        lower_gram(scratch.inverse, clusters.inverses[k], d)
-    for _ in range(_N_SCANS):
-        _scan(clusters, blocks.covariances.dof, rng)
-    _summarise(clusters, state.scale)  # afresh, since the scans update only the inverses
-
-    copy(state.parameters, clusters.parameters_before)
-    accepted = _redraw(clusters, blocks, matrices(state.parameters, layout), scratch, rng)
-    if not (accepted and factorise(state.parameters, layout, state.factors, state.root)):
-        copy(clusters.parameters_before, state.parameters)
-        factorise(state.parameters, layout, state.factors, state.root)
+    """Scans, and sometimes a jump before them."""
+    if len(clusters.proposal.terms.memberships) and rng.random() < _JUMP_CHANCE:
+        _move(True, rows, blocks, state, work, scratch, clusters, rng)
+    _move(False, rows, blocks, state, work, scratch, clusters, rng)

@@ -67,6 +67,15 @@ class Draws:
         values = np.hstack(parts)
         return Convergence.of(self.by_chain(values[:, (values != values[0]).any(axis=0)]))
 
+    @property
+    def n_unweighed_modes(self) -> int:
+        """Modes that could hold mass, and that the chains can neither enter nor leave."""
+        return int(self.tuning.get("unweighed_modes", 0))
+
+    @property
+    def converged(self) -> bool:
+        return self.convergence.passed and not self.n_unweighed_modes
+
     def thinned(self, most: int) -> Array:
         """Indices of at most this many draws, evenly spaced and equally many from each chain."""
         length = len(self) // self.n_chains

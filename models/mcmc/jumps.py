@@ -16,6 +16,7 @@ from scipy.special import gammaln
 from ...em.core.arrays import Array
 from ...em.kernels.compiler import Matrix, Random, Stack, Vector, routine
 from ..core.variates import draw_category, draw_gamma, draw_normal
+from .partition_jumps import PartitionTerms
 
 _NEGLIGIBLE = -36.0  # a log ratio that adds nothing to 1
 
@@ -27,6 +28,7 @@ class Proposal(NamedTuple):
     roots: Stack
     whitening: Matrix  # the transposed inverse roots side by side, then a line of offsets
     log_constants: Vector
+    partitions: PartitionTerms = PartitionTerms.none()  # for the collapsed move's jumps
 
     @classmethod
     def of(cls, dof: float, shares: Array, centres: Array, scatters: Array) -> "Proposal":

@@ -1,54 +1,93 @@
-"""Where the chains start: EM's optima, and short pilot runs that show which of them hold mass."""
+"""Short runs, each of which shows one mode of the posterior: where it lies, and how heavy it is."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ...em.core.context import Context
+from ...em.core.arrays import Array
 from ...em.mixture.parameters import Parameters
-from ...em.search.maximum import find_optima, usual_budget
-from ...em.search.problem import Problem
+from ..blocks.interface import Unknowns
 from ..core.settings import SETTINGS
 from ..posterior.target import Target
 from .chain import Plan
 from .chains import Chains
 from .costs import sweep_cost
-from .draws import Draws
 from .jumps import Proposal
+from .proposal import normal_entropy
 from .region import Template
 
-_SETTINGS = SETTINGS.starting
+_SETTINGS = SETTINGS.pilots
 
 
-def starting_optima(target: Target, context: Context) -> Parameters:
-    """EM optima that are worth a pilot run: the best proper ones, then others."""
-    problem = Problem(target.data, target.spec, _SETTINGS.tol, _SETTINGS.max_iter)
-    budget = _SETTINGS.share_of_usual_budget * usual_budget(problem)
-    runs = find_optima(problem, context.with_budget(budget)).runs
-    lowest = runs.log_likelihood[0] - _SETTINGS.likelihood_gap - target.size / 2
-    return runs.parameters[runs.log_likelihood > lowest]
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    target: Target
+    unknowns: Unknowns  # its draws after warm-up
+    height: float  # their mean log density
+    end: Array  # the chain's last point
+    labels: Array  # and its own labels there
+
+    @cached_property
+    def _template(self) -> Template:
+        mixtures = self.unknowns.mixtures
+        return Template.of(
+            mixtures.take_components(Template.of(mixtures[-1:]).best_orders(mixtures))
+        )
+
+    @cached_property
+    def _points(self) -> Array:
+        return self._template.points_inside(self.target, self.unknowns)
+
+    @cached_property
+    def rough_log_mass(self) -> float:
+        """The log mass of a mode is its mean log density plus its entropy."""
+        return self.height + normal_entropy(self.target, self._points)
+
+    def is_entered_by(self, others: Unknowns) -> bool:
+        """Whether any other draw lies in the ball that holds half of this pilot's later draws."""
+        earlier, later = np.array_split(self._points, 2)
+        centre, sds = np.nanmean(earlier, axis=0), np.nanstd(self._points, axis=0) + 1e-100
+
+        def distances(points: Array) -> Array:
+            return np.square((points - centre) / sds).sum(axis=1)
+
+        radius = np.nanmedian(distances(later))
+        step = max(len(others.mixtures) // _SETTINGS.first_glance, 1)
+        for some in (others.at(slice(None, None, each)) for each in dict.fromkeys((step, 1))):
+            if (distances(self._template.points_inside(self.target, some)) <= radius).any():
+                return True
+        return False
 
 
-def run_pilots(
-    target: Target, optima: Parameters, n_chains: int, context: Context
-) -> tuple[Draws, Chains]:
-    """The relabelled draws of the pilots that found mass, and chains placed where those ended."""
-    points = target.points_near(optima[: _SETTINGS.most_optima])
-    points = points[np.isfinite(points).all(axis=1)]
-    points = np.resize(points, (max(len(points), n_chains), target.size))
-    pilots, n_draws = Chains.at(target, points, context), _SETTINGS.pilot_draws
-    thinning = _SETTINGS.pilot_seconds / (sweep_cost(target) * n_draws)
-    plan = Plan(sweeps=int(np.clip(thinning, 1, _SETTINGS.pilot_thinning)))
-    draws = pilots.run(Template.of(optima[:1]), Proposal.none(), plan, n_draws, "warming up")
+def pilots_from(
+    chains: Chains, template: Template, proposal: Proposal, plan: Plan, stage: str
+) -> list[Pilot]:
+    draws = chains.run(template, proposal, plan, _SETTINGS.draws, stage)
+    warm = draws.by_chain(np.arange(len(draws)))[:, _SETTINGS.warm_up :]
+    return [
+        Pilot(chains.target, draws.unknowns.at(own), draws.log_density[own].mean(), end, labels)
+        for own, end, labels in zip(warm, chains.points, chains.labels, strict=True)
+    ]
 
-    warm = draws.by_chain(np.arange(len(draws)))[:, _SETTINGS.pilot_warm_up :]
-    heights = draws.log_density[warm].mean(axis=1)
-    viable = np.flatnonzero(heights > heights.max() - _SETTINGS.density_gap - np.sqrt(target.size))
-    viable = viable[np.argsort(-heights[viable], kind="stable")]
-    kept = warm[viable].ravel()
-    found = Draws(
-        len(viable), draws.unknowns.at(kept), draws.log_density[kept], draws.permutations[kept]
-    )
 
-    chosen = np.resize(viable, n_chains)
-    chains = Chains.at(target, pilots.points[chosen], context)
-    chains.labels, chains.spent = pilots.labels[chosen], pilots.spent
-    return found.relabelled(), chains
+def by_sweeps_alone(chains: Chains, reference: Parameters) -> list[Pilot]:
+    """In the region of a reference mixture."""
+    thinning = _SETTINGS.seconds / (sweep_cost(chains.target) * _SETTINGS.draws)
+    plan = Plan(sweeps=int(np.clip(thinning, 1, _SETTINGS.most_thinning)))
+    return pilots_from(chains, Template.of(reference[None]), Proposal.none(), plan, "warming up")
+
+
+def could_hold_mass(pilots: list[Pilot]) -> list[Pilot]:
+    """All but those that trail far behind the highest, both in height and in rough mass.
+
+    Neither is enough alone: a low mode may be a wide one, and a pilot that wanders looks too wide.
+    """
+    root_size = np.sqrt(pilots[0].target.size)
+    margin = _SETTINGS.margin + _SETTINGS.margin_per_root_coordinate * root_size
+    least_height = max(pilot.height for pilot in pilots) - margin
+    high = [pilot for pilot in pilots if pilot.height >= least_height]
+    if len(high) == len(pilots):
+        return high
+    least_mass = np.median([pilot.rough_log_mass for pilot in high]) - margin
+    return [pilot for pilot in pilots if pilot in high or pilot.rough_log_mass >= least_mass]

@@ -19,6 +19,7 @@ from ...em.uncertainty.information import observed_information
 from ..blocks.interface import Unknowns
 from ..core.settings import SETTINGS
 from ..posterior.target import Target
+from .islands import islands_of
 from .jumps import Proposal
 
 _SETTINGS = SETTINGS.proposal
@@ -48,7 +49,7 @@ def _cluster(points: Array, n_terms: int, rng: np.random.Generator) -> Array:
 
 
 def _shrunk_moments(points: Array, membership: Array, related: Array) -> tuple[Array, Array]:
-    """Mean and covariance, with correlations between unrelated groups shrunk by their noise."""
+    """Mean and covariance, with correlations shrunk by their noise: most between groups."""
     n_independent = _SETTINGS.independent_share * membership.sum()
     used = membership > _SETTINGS.least_membership
     points, shares = points[used], membership[used] / membership[used].sum()
@@ -56,30 +57,54 @@ def _shrunk_moments(points: Array, membership: Array, related: Array) -> tuple[A
     covariance = (points - mean).T * shares @ (points - mean)
     sds = np.sqrt(covariance.diagonal()) + 1e-100
     correlation = covariance / np.outer(sds, sds)
-    if not related.all():
-        # Pure noise would give a mean square of 1 / n.
-        noise_share = 1 / (n_independent * np.square(correlation[~related]).mean() + 1e-300)
-        correlation[~related] *= 1 - min(1.0, noise_share)
+    kept = 1.0  # it can only fall, which keeps the matrix positive definite
+    for pairs in (related & ~np.eye(len(sds), dtype=bool), ~related):
+        if pairs.any():
+            # Pure noise would give a mean square of 1 / n.
+            noise_share = 1 / (n_independent * np.square(correlation[pairs]).mean() + 1e-300)
+            kept = min(kept, max(1 - noise_share, 0.0))
+            correlation[pairs] *= kept
     np.fill_diagonal(correlation, 1 + _RIDGE)
     return mean, correlation * np.outer(sds, sds)
 
 
-def _terms_from_draws(target: Target, points: Array, rng: np.random.Generator) -> list[_Term]:
-    size, groups = target.size, target.blocks.coordinate_groups()
-    n_terms = np.clip(
-        len(points) // (_SETTINGS.draws_per_coordinate * size), 1, _SETTINGS.most_terms
-    )
-    memberships, related = _cluster(points, int(n_terms), rng), groups[:, None] == groups
+def _related(target: Target) -> Array:
+    groups = target.blocks.coordinate_groups()
+    return groups[:, None] == groups
+
+
+def normal_entropy(target: Target, points: Array) -> float:
+    """Of a normal density that is fitted to the draws of one mode, up to a constant."""
+    points = points[np.isfinite(points[:, 0])]
+    if target.size > SETTINGS.limits.proposal_coordinates:
+        return float(np.log(points.std(axis=0) + 1e-100).sum())
+    covariance = _shrunk_moments(points, np.ones(len(points)), _related(target))[1]
+    return float(np.linalg.slogdet(covariance)[1] / 2)
+
+
+def _terms_of_island(
+    target: Target, points: Array, most_terms: int, rng: np.random.Generator
+) -> list[_Term]:
+    size, related = target.size, _related(target)
+    n_terms = np.clip(len(points) // (_SETTINGS.draws_per_coordinate * size), 1, most_terms)
+    memberships = _cluster(points, int(n_terms), rng)
     counts = memberships.sum(axis=1)
     enough_for_a_scatter = min(2 * size + 2, counts.max())
-    terms = [
+    return [
         _Term(count**_SETTINGS.share_exponent, *_shrunk_moments(points, membership, related))
         for membership, count in zip(memberships, counts, strict=True)
         if count >= enough_for_a_scatter
     ]
+
+
+def _terms_from_draws(target: Target, points: Array, rng: np.random.Generator) -> list[_Term]:
+    terms = []
+    for island in islands_of(points):
+        most_terms = max(round(_SETTINGS.most_terms * len(island) / len(points)), 1)
+        terms += _terms_of_island(target, island, most_terms, rng)
     total = sum(term.share for term in terms)
-    mean, covariance = _shrunk_moments(points, np.ones(len(points)), related)
-    wide = covariance * (1 + _SETTINGS.wide_inflation / size)
+    mean, covariance = _shrunk_moments(points, np.ones(len(points)), _related(target))
+    wide = covariance * (1 + _SETTINGS.wide_inflation / target.size)
     terms.append(_Term(_SETTINGS.wide_share * total, mean, wide))
     return [term._replace(share=term.share / total) for term in terms]
 

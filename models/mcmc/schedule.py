@@ -1,45 +1,51 @@
 """The whole run: pilots, tuning, and then longer and longer runs until the chains converge.
 
-A run that has not converged becomes warm-up for a more thinned one, so the kept draws all come from
-one fixed Markov chain.
+A run has converged if it passes R-hat and ESS, and every known mode is weighed. One that has not
+becomes warm-up for a more thinned one, so the kept draws all come from one fixed Markov chain.
 """
 
 import numpy as np
 
-from ...em.core.context import Context
-from ...em.mixture.parameters import Parameters
 from ..blocks.interface import Unknowns
 from ..core.settings import SETTINGS
 from ..posterior.target import Target
 from .chain import Plan
 from .chains import Chains
+from .collapsed import is_worthwhile
 from .costs import draw_cost, jump_cost, sweep_cost
 from .draws import Draws
 from .jumps import Proposal
-from .pilots import run_pilots
+from .modes import Modes
+from .partition_jumps import PartitionTerms
+from .pilots import Pilot
 from .proposal import fit_proposal
 from .region import Template
 
 _SETTINGS = SETTINGS.schedule
 
 
-def _adapt(
-    chains: Chains, known: Unknowns, optimum: Parameters, ess: float
-) -> tuple[Template, Proposal]:
+def _adapt(chains: Chains, modes: Modes, known: Unknowns, ess: float) -> tuple[Template, Proposal]:
     """Fit a region and a proposal to relabelled draws, and move the chains into that region."""
-    target, template = chains.target, Template.of(known.mixtures)
+    target, template, proposal = chains.target, Template.of(known.mixtures), Proposal.none()
     chains.move_into(template)
-    if target.size > SETTINGS.limits.proposal_coordinates:
-        return template, Proposal.none()
-    points = template.points_inside(target, known)
-    points = points[np.isfinite(points[:, 0])]
-    optimum = optimum.take_components(template.best_orders(optimum[None])[0])
-    return template, fit_proposal(target, points, chains.context.rng, optimum, ess)
+    if target.size <= SETTINGS.limits.proposal_coordinates:
+        points, best = template.points_inside(target, known), modes.best_optimum
+        best = best.take_components(template.best_orders(best[None])[0])
+        proposal = fit_proposal(
+            target, points[np.isfinite(points[:, 0])], chains.context.rng, best, ess
+        )
+    if len(modes.distinct) > 1 and is_worthwhile(target):
+        stacks = [pilot.unknowns for pilot in modes.distinct]
+        stacks = [stack.take_components(template.best_orders(stack.mixtures)) for stack in stacks]
+        proposal = proposal._replace(partitions=PartitionTerms.of(target, stacks))
+    return template, proposal
 
 
-def _with_some_pilot_draws(draws: Draws, pilots: Draws) -> Unknowns:
+def _with_some_pilot_draws(draws: Draws, modes: Modes) -> Unknowns:
     """So that a mode which the chains have not visited stays on offer."""
-    extra = pilots.unknowns.at(pilots.thinned(len(draws) // SETTINGS.proposal.draws_per_pilot_draw))
+    extra = Unknowns.join([pilot.unknowns for pilot in modes.distinct])
+    most = max(len(draws) // SETTINGS.proposal.draws_per_pilot_draw, SETTINGS.islands.least_draws)
+    extra = extra.at(slice(None, None, -(-len(extra.mixtures) // most)))
     orders = Template.of(draws.mixtures).best_orders(extra.mixtures)
     return Unknowns.join([draws.unknowns, extra.take_components(orders)])
 
@@ -91,11 +97,17 @@ def _growth(draws: Draws, affordable: float) -> float:
     return affordable if affordable < _SETTINGS.last_run_margin * growth else growth
 
 
-def run_until_converged(chains: Chains, pilots: Draws, optimum: Parameters, n_draws: int) -> Draws:
-    """Or until the budget of the chains' context is spent."""
+def _put_into(chains: Chains, missed: list[Pilot]) -> None:
+    """Up to half of the chains, so that the next proposal is fitted to those modes too."""
+    for c, pilot in enumerate(missed[: len(chains.points) // 2]):
+        chains.points[c] = pilot.end
+
+
+def run_until_converged(chains: Chains, modes: Modes, n_draws: int) -> Draws:
+    """Relabelled draws. It gives up when the budget of the chains' context is spent."""
     target, budget = chains.target, chains.context.budget
     assert budget is not None
-    template, proposal = _adapt(chains, pilots.unknowns, optimum, ess=1.0)
+    template, proposal = _adapt(chains, modes, modes.draws(), ess=1.0)
     cheap = jump_cost(target) < _SETTINGS.cheap_jump
     n_tuning, jumps = _SETTINGS.cheap_tuning if cheap else _SETTINGS.other_tuning
     plan = Plan(jumps=jumps if proposal.n_terms else 0)
@@ -103,7 +115,7 @@ def run_until_converged(chains: Chains, pilots: Draws, optimum: Parameters, n_dr
 
     seconds_per_draw, ess = None, 1.0
     while True:
-        template, proposal = _adapt(chains, _with_some_pilot_draws(draws, pilots), optimum, ess)
+        template, proposal = _adapt(chains, modes, _with_some_pilot_draws(draws, modes), ess)
         acceptance = draws.tuning["jump_acceptance"]
         if seconds_per_draw is None:
             plan, stage = _first_plan(target, proposal, acceptance), "sampling"
@@ -112,18 +124,18 @@ def run_until_converged(chains: Chains, pilots: Draws, optimum: Parameters, n_dr
             stage = "sampling for longer"
         draws = chains.run(template, proposal, plan, n_draws, stage).relabelled()
 
-        cost, passed = draw_cost(target, proposal.n_terms, plan), draws.convergence.passed
-        affordable = (budget - chains.spent) / (cost * len(draws))
-        budget_spent = affordable < _SETTINGS.least_growth
-        if passed or budget_spent or not _thinning_can_help(draws):
-            draws.tuning["budget_spent"] = int(budget_spent and not passed)
+        passed = draws.convergence.passed
+        missed = modes.unweighed(draws, template, proposal, plan) if passed else []
+        cost = draw_cost(target, proposal.n_terms, plan)
+        affordable = (budget - chains.spent - modes.spent) / (cost * len(draws))
+        budget_spent, converged = affordable < _SETTINGS.least_growth, passed and not missed
+        if converged or budget_spent or not (missed or _thinning_can_help(draws)):
+            draws.tuning["budget_spent"] = int(budget_spent and not converged)
+            draws.tuning["unweighed_modes"] = len(missed if passed else modes.not_entered_by(draws))
             return draws
+        _put_into(chains, missed)
         seconds_per_draw, ess = cost * _growth(draws, affordable), draws.convergence.min_ess
 
 
-def sample(
-    target: Target, optima: Parameters, n_chains: int, n_draws: int, context: Context
-) -> Draws:
-    """Relabelled draws, from chains that start in those of EM's optima that hold mass."""
-    pilots, chains = run_pilots(target, optima, n_chains, context)
-    return run_until_converged(chains, pilots, optima[0], n_draws)
+def sample(modes: Modes, n_chains: int, n_draws: int) -> Draws:
+    return run_until_converged(modes.chains(n_chains), modes, n_draws)

@@ -9,13 +9,11 @@ import nutpie
 import pytensor.tensor as pt
 
 from ...em.core.arrays import Array
-from ...em.core.context import Context
-from ...em.mixture.parameters import Parameters
 from ..blocks.interface import Unknowns
 from ..core.assignment import identity
 from ..core.settings import SETTINGS
 from ..mcmc.draws import Draws
-from ..mcmc.pilots import run_pilots
+from ..mcmc.modes import Modes
 from ..posterior.target import Target
 from .model import model_of
 
@@ -70,17 +68,16 @@ def _as_draws(target: Target, traces: list[Any]) -> Draws:
     return Draws(len(traces), unknowns, log_density, labels, statistics, tuning)
 
 
-def sample_nuts(
-    target: Target, optima: Parameters, n_chains: int, n_draws: int, context: Context
-) -> Draws:
+def sample_nuts(modes: Modes, n_chains: int, n_draws: int) -> Draws:
     """Relabelled draws, from the same starts as the compiled sampler's."""
+    target, context = modes.target, modes.context
     context.report("compiling the PyMC model")
     model = model_of(target)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*BLAS")
         compiled = nutpie.compile_pymc_model(model, jitter_rvs=set())
     starts = []
-    for point in run_pilots(target, optima, n_chains, context.quiet())[1].points:
+    for point in modes.chains(n_chains).points:
         values = value_point(model, target, point)
         starts.append(np.concatenate([values[each.name].ravel() for each in model.value_vars]))
     seeds, traces = context.rng.integers(2**62, size=n_chains).tolist(), []
@@ -88,4 +85,6 @@ def sample_nuts(
         batch = range(first, min(first + context.threads, n_chains))
         traces += _wait_for([_start_chain(compiled, starts[c], n_draws, seeds[c]) for c in batch])
         context.report("sampling with NUTS", len(traces) / n_chains)
-    return _as_draws(target, traces).relabelled()
+    draws = _as_draws(target, traces).relabelled()
+    draws.tuning["unweighed_modes"] = len(modes.not_entered_by(draws))
+    return draws

@@ -82,4 +82,4 @@ def test_flaws_rank_last_and_follow_their_components(problem):
     optima = Optima.ranked(problem, runs, np.ones(2), 2).with_components_in_order()
     assert optima.runs.log_likelihood.tolist() == [-500, -400]
     np.testing.assert_array_equal(optima.parameters.means, [MEANS, MEANS])
-    assert optima.flaws.few_rows.tolist() == [[False] * 3, [False, False, True]]
+    assert optima.few_rows.tolist() == [[False] * 3, [False, False, True]]

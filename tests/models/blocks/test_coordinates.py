@@ -28,7 +28,7 @@ def _log_priors(blocks, point, state):
         weights.log_prior(blocks.weights, components),
         means.log_prior(blocks.means, components),
         covariances.log_prior(blocks.covariances, point, factors, state.scale),
-        scale.log_prior(blocks.scale, point, state.scale),
+        scale.log_prior(blocks.scale, state.scale),
     )
 
 

@@ -27,6 +27,7 @@ def changed(value, path, change):
         ("jumps", "proposal.whitening", lambda whitening: 0.4 * whitening),
         ("both-3x3", "density.blocks.weights.concentration", lambda a: a + 1),
         ("collapsed", "scratch.clusters.size_terms", np.zeros_like),
+        ("partition-jumps", "scratch.clusters.cumulative_size_terms", lambda terms: 8 * terms),
     ],
 )
 def test_broken_moves_are_caught(trial, path, change, seed):

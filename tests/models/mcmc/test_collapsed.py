@@ -6,6 +6,7 @@ from mixlens.em.kernels.compiler import kernel
 from mixlens.models import Prior
 from mixlens.models.core.convergence import standard_error
 from mixlens.models.mcmc.collapsed import _scan, clusters_for, is_worthwhile
+from mixlens.models.mcmc.partition_jumps import PartitionTerms
 from mixlens.models.posterior.target import Target
 from oracles.enumeration import cluster_summary, under_flat_means
 from samples import blobs, with_gaps
@@ -23,7 +24,7 @@ def _scan_often(clusters, dof, rng, kept):
 @pytest.mark.parametrize("d", [2, 9])  # under and over the width of a vector
 def test_rows_share_a_cluster_as_often_as_enumeration_says(d, rng):
     target = Target.from_table(blobs(6, d, 2, gap=2)[0], 2, prior=Prior(1.5, dof=d + 2))
-    clusters, scale = clusters_for(target), d * (np.eye(d) + 0.3)
+    clusters, scale = clusters_for(target, PartitionTerms.none()), d * (np.eye(d) + 0.3)
     X, labels = clusters.values, np.empty((30_000, 6), np.int64)
     held = (
         clusters.sizes,

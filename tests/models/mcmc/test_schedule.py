@@ -8,7 +8,7 @@ from mixlens.em.core.context import Context
 from mixlens.em.mixture.parameters import Components, Parameters
 from mixlens.models import BayesianMixture, Prior
 from mixlens.models.core.convergence import standard_error
-from mixlens.models.mcmc.pilots import run_pilots, starting_optima
+from mixlens.models.mcmc.modes import find_modes
 from mixlens.models.mcmc.schedule import run_until_converged
 from mixlens.models.posterior.target import Target
 from oracles.enumeration import in_one_column
@@ -31,10 +31,10 @@ def test_mode_masses_are_right_when_every_chain_starts_in_the_smaller(rng):
     target, context = Target.from_table(X, 2, "full", prior, 0), Context(rng, budget=30)
     em = Components(*fitted(EMMixture(2, labels_init=x > -5).fit(X)))
     smaller = Parameters.from_user_units(target.spec, target.data.scaling, em)
-    optima = starting_optima(target, context)
-    pilots, chains = run_pilots(target, optima, 4, context)
+    modes = find_modes(target, 4, context, None, thorough=True)
+    chains = modes.chains(4)
     chains.points[:] = target.points_near(smaller[None])
-    draws = run_until_converged(chains, pilots, optima[0], 1000)
+    draws = run_until_converged(chains, modes, 1000)
 
     chances = next(target.predictor(draws.mixtures).chunks(X[[0, 5]])).membership
     together = draws.by_chain(chances.prod(axis=2).sum(axis=1, keepdims=True))
