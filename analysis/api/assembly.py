@@ -11,7 +11,7 @@ from ..checks.known_classes import check_known_classes
 from ..checks.landscape import optima_table
 from ..checks.memberships import row_table
 from ..checks.parameters import em_estimates
-from ..core.finding import em_cautions
+from ..core.finding import findings_of_em
 from ..core.options import Options
 from ..input.dataset import Dataset
 from ..selection.choice import Selection
@@ -54,7 +54,7 @@ def em_alone(dataset: Dataset, options: Options, optima: Optima) -> Comparison:
         "rows": row_table(dataset, fit.predictor.with_threads(threads), None),
     }
     checks: list[Check] = [em_estimates(optima, threads)]
-    findings = em_cautions(optima.cautions())
+    findings = findings_of_em(optima)
     if known_classes := check_known_classes(dataset, tables["rows"], tables["optima"]):
         checks.append(known_classes)
         findings.append(known_classes.finding())

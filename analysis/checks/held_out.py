@@ -30,14 +30,27 @@ class HeldOut(Check):
 
     em: Array
     posterior: Array
+    em_as_fitted: float = np.nan  # its mean log density of the rows that it was fitted to
 
     @property
     def difference(self) -> float:
-        return float((self.posterior - self.em).mean())
+        return float((self.posterior - self.em).mean()) if len(self.em) else np.nan
 
     @property
     def standard_error(self) -> float:
         return float((self.posterior - self.em).std(ddof=1) / np.sqrt(len(self.em)))
+
+    @property
+    def overfit(self) -> float:
+        """What EM loses on a new row, both against the posterior and against its own rows."""
+        return min(self.difference, self.em_as_fitted - self.em.mean()) if len(self.em) else np.nan
+
+    @property
+    def overfits(self) -> bool:
+        settings = SETTINGS.findings
+        if not self.overfit > settings.overfit:
+            return False
+        return self.difference > settings.clear_of_error * self.standard_error
 
     def tables(self) -> dict[str, pd.DataFrame]:
         if not len(self.em):
@@ -67,8 +80,8 @@ class HeldOut(Check):
 
 def _score_fold(
     whole: Target, prior: Prior | None, train: Array, test: Array, context: Context
-) -> Array:
-    """EM's log densities and the posterior's, with both fitted afresh."""
+) -> tuple[Array, float]:
+    """Both fits' log densities, with both made afresh, and EM's mean on its own rows."""
     data = Observations.prepare(train, None, whole.data.names, whole.data.scaling.resolution)
     target = Target.of(data, whole.spec, prior)
     problem = Problem(target.data, target.spec, _SETTINGS.tol, _SETTINGS.max_iter)
@@ -80,7 +93,8 @@ def _score_fold(
         target.predictor(stack, context.threads)
         for stack in (optima.parameters[:1], draws.mixtures)
     )
-    return np.array([predictor.log_density(test) for predictor in predictors])
+    scores = np.array([predictor.log_density(test) for predictor in predictors])
+    return scores, optima.log_likelihoods[0] / len(train)
 
 
 def check_held_out(target: Target, prior: Prior | None, context: Context) -> HeldOut:
@@ -92,15 +106,16 @@ def check_held_out(target: Target, prior: Prior | None, context: Context) -> Hel
     if sweep > _SETTINGS.dear_sweep and len(rows) > _SETTINGS.many_rows:
         n_folds = 1
     try:
-        scores = [
+        results = [
             _score_fold(target, prior, rows[folds != fold], rows[folds == fold], context)
             for fold in range(n_folds)
         ]
     except InputError as error:
         note = f"Held-out prediction was skipped. In one fold: {error}"
         return HeldOut(np.zeros(0), np.zeros(0), notes=[note])
+    scores, as_fitted = zip(*results, strict=True)
     em, posterior = np.hstack(scores)
     notes = sample.notes("Held-out prediction")
     if n_folds == 1:
         notes.append(f"To save time, only one fold of {len(em):,} rows was held out.")
-    return HeldOut(em, posterior, notes=notes)
+    return HeldOut(em, posterior, float(np.mean(as_fitted)), notes=notes)

@@ -37,11 +37,14 @@ class Landscape(Check):
     optima: pd.DataFrame
     basins: pd.DataFrame
     n_followed: int
-    # The posterior mass of three sets of optima:
+    # The posterior mass of four sets of optima:
     alike: Mass  # EM's, and those that cluster the rows as it does
     rival: Mass  # the proper ones that do not
     collapsed: Mass  # those with a component on tied values
-    collapse: str  # what is wrong with the heaviest of those
+    sparse: Mass  # those with a component on a few rows
+    # What is wrong with the heaviest of each of the last two.
+    collapse: str
+    sparseness: str
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"optima": self.optima, "basins": self.basins}
@@ -69,7 +72,7 @@ class Landscape(Check):
         return Cause("rival_optima", "the model", evidence, advice, "landscape")
 
     def ties(self) -> Cause | None:
-        if self.collapsed.share < _SETTINGS.collapsed_mass:
+        if self.collapsed.share < _SETTINGS.spurious_mass:
             return None
         evidence = (
             f"A normal component cannot describe tied values, yet {self.collapsed} of the "
@@ -80,6 +83,19 @@ class Landscape(Check):
             "no one component can collapse."
         )
         return Cause("ties", "the model", evidence, advice, "landscape")
+
+    def far_rows(self) -> Cause | None:
+        if self.sparse.share < _SETTINGS.spurious_mass:
+            return None
+        evidence = (
+            f"EM cannot give a few rows a component of their own, but {self.sparse} of the "
+            f"posterior lies at optima that do. In the heaviest, {self.sparseness}."
+        )
+        advice = (
+            "Look at those rows. If they are errors or outliers, leave them out and fit again. If "
+            "they are a real group, report the posterior, or use tied covariances."
+        )
+        return Cause("few_rows", "the model", evidence, advice, "landscape")
 
 
 def is_rival(optima: pd.DataFrame) -> Array:
@@ -145,9 +161,13 @@ def check_landscape(fits: BothFits, dataset: Dataset) -> Landscape:
     optima = optima_table(fits.fit, dataset, posterior_mass=masses, posterior_mass_se=errors)
     on_ties = (optima["collapsed"] & ~optima["few_rows"]).to_numpy()
     is_alike = (optima["share_reassigned"] < _SETTINGS.rival_reassigned).to_numpy()
-    sets = np.column_stack([is_alike, is_rival(optima), on_ties])
-    alike, rival, collapsed = map(Mass, *basins.masses(draws, sets))
-    heaviest = int(np.where(on_ties, masses, -1).argmax())
+    on_few_rows = optima["few_rows"].to_numpy()
+    sets = np.column_stack([is_alike, is_rival(optima), on_ties, on_few_rows])
+    alike, rival, collapsed, sparse = map(Mass, *basins.masses(draws, sets))
+    collapse, sparseness = (
+        fits.optima.describe_flaw(int(np.where(chosen, masses, -1).argmax()))
+        for chosen in (on_ties, on_few_rows)
+    )
     notes = []
     if n_failed := int((basins.optimum == UNKNOWN).sum()):
         notes.append(
@@ -161,6 +181,8 @@ def check_landscape(fits: BothFits, dataset: Dataset) -> Landscape:
         alike=alike,
         rival=rival,
         collapsed=collapsed,
-        collapse=fits.optima.describe_flaw(heaviest),
+        sparse=sparse,
+        collapse=collapse,
+        sparseness=sparseness,
         notes=notes,
     )

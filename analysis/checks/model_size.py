@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import entr, expit
 
+from ...em.core.wording import counted
 from ...em.mixture.predictor import Predictor
 from ...em.search.multistart import Approach
 from ...em.search.optima import Optima
@@ -26,36 +25,21 @@ class ModelSize(Check):
     supported: int  # the K at which BIC stops improving, going down from the fitted one
     bic_saved: float  # by that K
     certainty: float  # its rows' mean largest membership
-    resolving_power: float  # how many sds apart two halves of its largest group must be, to show
 
     def facts(self) -> Facts:
         return {"n_effective": self.n_rows, "bic_saved_by_one_fewer": self.bic_saved_by_one_fewer}
 
-    def surplus(self) -> Cause | None:
-        if self.supported == self.n_components:
-            return None
+    @property
+    def has_fewer(self) -> bool:
+        return self.supported < self.n_components
+
+    def surplus(self) -> Cause:
         evidence = (
             f"{self.n_components} components are more than the data support: BIC is "
             f"{self.bic_saved:,.1f} better with {self.supported}."
         )
-        advice = f"Fit {self.supported} (-k {self.supported}), or let mixlens choose."
+        advice = f"Fit {counted(self.supported, 'component')}, or let mixlens choose how many."
         return Cause("too_many_components", "the model", evidence, advice, "landscape")
-
-
-def _gain_by_parting(separation: float) -> float:
-    """In log-likelihood a row, when two equal normals this many sds apart each get a component."""
-    noise, weights = np.polynomial.hermite_e.hermegauss(41)
-    membership = expit(separation * (noise + separation / 2))
-    doubt = weights @ (entr(membership) + entr(1 - membership)) / weights.sum()
-    return np.log1p(separation**2 / 4) / 2 - np.log(2) + doubt
-
-
-def resolving_power(n_rows: float, price: float) -> float:
-    """The least separation at which that gain, on these rows, pays this price."""
-    widest = 1e6
-    if n_rows * _gain_by_parting(widest) <= price:
-        return np.inf
-    return brentq(lambda separation: n_rows * _gain_by_parting(separation) - price, 0, widest)
 
 
 def _neighbour(cell: Cell, optima: Optima, change: int, rng: np.random.Generator) -> Cell:
@@ -88,8 +72,6 @@ def check_model_size(optima: Optima, rng: np.random.Generator) -> ModelSize:
     membership = Predictor(best.best[None], data.scaling, data.names).membership(
         data.scaling.unstandardise(data.glimpse)
     )
-    n_more = spec.with_components(2).n_parameters - spec.with_components(1).n_parameters
-    largest_group = best.best.weights.max() * data.effective_rows
     return ModelSize(
         n_components=spec.n_components,
         n_rows=data.total_weight,
@@ -97,5 +79,4 @@ def check_model_size(optima: Optima, rng: np.random.Generator) -> ModelSize:
         supported=best.spec.n_components,
         bic_saved=fitted.bic - best.bic,
         certainty=float(membership.max(axis=1).mean()),
-        resolving_power=resolving_power(largest_group, n_more / 2 * np.log(data.effective_rows)),
     )

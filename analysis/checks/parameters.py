@@ -29,6 +29,11 @@ class Gap(NamedTuple):
     where: str
 
 
+class Width(NamedTuple):
+    ratio: float  # of the posterior sd to EM's standard error
+    where: str
+
+
 def quantity_in_words(line: pd.Series) -> str:
     what = f"{line['parameter']} of {line['feature']} in" if line["feature"] else "weight of"
     return f"the {what} component {line['component']}"
@@ -46,6 +51,11 @@ class Estimates(Check):
         """Between EM's estimate and the posterior mean."""
         line = self.table.loc[self.table["gap_sd"].abs().idxmax()]
         return Gap(abs(line["gap_sd"]), quantity_in_words(line))
+
+    @property
+    def narrowest(self) -> Width:
+        ratios = (self.table["posterior_sd"] / self.table["information_se"]).fillna(np.inf)
+        return Width(ratios.min(), quantity_in_words(self.table.loc[ratios.idxmin()]))
 
     @property
     def width_ratio(self) -> float:

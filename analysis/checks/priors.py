@@ -98,8 +98,10 @@ class _Conclusions(NamedTuple):
 
 def other_priors(fits: BothFits) -> dict[str, Prior]:
     """One standard prior, and three that each change one part of the fitted prior."""
-    target, best = fits.posterior.target, fits.fit.best
-    prior, pooled = target.prior, np.tensordot(best.weights, best.covariances, 1)
+    target, draws = fits.posterior.target, fits.posterior.draws
+    some = draws.mixtures[draws.thinned(_SETTINGS.membership_draws)].in_user_units(fits.fit.scaling)
+    # Over the draws, since EM's own covariances would favour its optimum over any rival.
+    prior, pooled = target.prior, np.tensordot(some.weights, some.covariances) / len(some.weights)
     concentration = prior.concentration + _SETTINGS.extra_concentration
     dof = prior.dof + _SETTINGS.extra_dof
     # A scale that is fixed grows with the degrees of freedom, so that its centre stays.

@@ -21,6 +21,13 @@ _SETTINGS = SETTINGS.shapes
 WHOLE_COLUMN = -1
 DISTANCE = "(distance from the centre)"
 STATISTICS = ("skewness", "tail weight")
+# For the worst statistic, and whether it is too high.
+_REMEDIES = {
+    ("skewness", True): "Logs or square roots often mend a skew to the right.",
+    ("skewness", False): "A skew to the left often comes from a ceiling, or from a missed group.",
+    ("tail weight", True): "Heavy tails often come from a few outlying rows: look for them.",
+    ("tail weight", False): "Light tails often mean that one component covers several groups.",
+}
 _NORMAL_SHAPE = np.array([[0.0], [0.1226]])
 
 
@@ -53,7 +60,10 @@ class Shapes(Check):
             f"The groups are not Gaussian: {where}, {subject} {fault} beyond what the model allows "
             f"(z = {worst['z']:.1f}; {table['flagged'].sum()} of {len(table)} checks fail)."
         )
-        advice = "Do not rely on either fit's intervals. Try a transformation, such as logs."
+        remedy = _REMEDIES[worst["statistic"], bool(worst["z"] > 0)]
+        advice = (
+            f"Take the intervals of both fits as rough, since both assume normal groups. {remedy}"
+        )
         if bic_saved_by_one_more > 0:
             advice += (
                 f" BIC is {bic_saved_by_one_more:,.1f} better with {n_components + 1} components, "

@@ -10,88 +10,69 @@ from scipy.cluster.vq import kmeans2
 from ...em.core.arrays import Array
 from ...em.core.context import Context
 from ...em.core.settings import SETTINGS as EM_SETTINGS
-from ...em.core.wording import counted
 from ...em.kernels.kmeans import kmeans_centres
 from ...em.mixture.parameters import Parameters
 from ...em.mixture.predictor import Predictor
-from ...em.search.fit import Fit
 from ...em.search.optima import Optima
 from ...em.search.partitions import Partitions, filled, sample_of_rows
 from ...em.search.runs import run_em
 from ..core.agreement import share_reassigned
-from ..core.finding import Finding
+from ..core.finding import Finding, search_in_words
 from ..core.settings import SETTINGS
 from .check import Cause, Check
 
 _SETTINGS = SETTINGS.ordinary_starts
 
 
-def search_in_words(fit: Fit) -> str:
-    """How often the best optimum was replicated, and whether the search stopped on its budget."""
-    starts = counted(fit.n_starts, "start")
-    if fit.n_replications:
-        text = f"The search reached this optimum from {fit.n_replications:,} of its {starts}"
-    else:
-        text = f"None of the search's {starts} reached this optimum directly"
-    if fit.budget_spent:
-        text += ", and it stopped on its budget"
-    if fit.n_replications < EM_SETTINGS.search.least_replications:
-        text += ", so a better one may exist"
-    return text + "."
-
-
 @dataclass(frozen=True)
 class Starts(Check):
-    fit: Fit
-    ordinary: pd.DataFrame  # one line for each ordinary start
+    optima: Optima
+    ordinary: pd.DataFrame  # one line for each ordinary start; none with one component
     gain_from_draws: float  # in log-likelihood, over the search's own best
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"ordinary_starts": self.ordinary} if len(self.ordinary) else {}
 
-    @property
-    def _missed(self) -> pd.DataFrame:
-        return self.ordinary[self.ordinary["missed"]]
-
-    def _ordinary_in_words(self) -> str:
-        missed, total = self._missed, len(self.ordinary)
+    def _in_words(self) -> str:
+        missed, total = self.ordinary[self.ordinary["missed"]], len(self.ordinary)
         text = (
-            f"One ordinary start, k-means and then EM, gave EM's clustering in "
+            "One ordinary start, k-means and then EM, gave EM's clustering in "
             f"{total - len(missed)} of {total} tries."
         )
         if len(missed):
-            typical = missed.sort_values("log_likelihood").iloc[len(missed) // 2]
+            typical = missed.sort_values("shortfall").iloc[len(missed) // 2]
+            shortfall = typical["shortfall"]
+            height = f"{shortfall:,.1f} lower in log-likelihood"
+            if shortfall < 0.05:
+                height = "just as likely" if shortfall > -0.05 else "likelier, but spurious"
             text += (
-                f" A typical miss lies {self.fit.log_likelihood - typical['log_likelihood']:,.1f} "
-                f"lower in log-likelihood, and assigns {typical['share_reassigned']:.0%} of the "
-                "rows differently."
+                f" A typical miss is {height}, and "
+                f"assigns {typical['share_reassigned']:.0%} of the rows differently."
             )
-        return text
+        return text if self.gain_from_draws else f"{text} {search_in_words(self.optima)}"
 
     def cause(self) -> Cause | None:
-        """If the posterior led past the search, or an ordinary start usually goes astray."""
-        if self.gain_from_draws > 0:
-            searched = self.fit.log_likelihood - self.gain_from_draws
-            evidence = (
-                f"EM's own search ended at log L {searched:.2f}. Posterior draws led it to a "
-                f"better optimum, {self.fit.log_likelihood:.2f}, which is the one reported as EM's."
-            )
-            advice = "Do not expect EM alone to repeat this fit: save it, or start EM from it."
-            return Cause("start", "the start", evidence, advice, "landscape")
-        if len(self._missed) > _SETTINGS.usually * len(self.ordinary):
-            advice = "In any other tool, use many starts, and check the log-likelihood."
-            evidence = f"{self._ordinary_in_words()} {search_in_words(self.fit)}"
-            return Cause("start", "the start", evidence, advice, "landscape")
-        return None
+        """If an ordinary start usually ends at a clustering that the data clearly reject."""
+        is_far = self.ordinary["shortfall"] > EM_SETTINGS.search.rival_gap
+        if (self.ordinary["missed"] & is_far).sum() <= _SETTINGS.usually * len(self.ordinary):
+            return None
+        advice = "If you refit with another tool, use many starts and check its log-likelihood."
+        return Cause("start", "the start", self._in_words(), advice, "landscape")
 
     def finding(self) -> Finding | None:
-        """What there is to say of the start, where `cause` has not said it."""
-        if not len(self.ordinary) or (self.cause() and not self.gain_from_draws):
-            return None
-        text = self._ordinary_in_words()
+        """The same facts, where the start is not to blame."""
+        return Finding(self._in_words(), "search", "landscape") if len(self.ordinary) else None
+
+    def improvement(self) -> Finding | None:
         if not self.gain_from_draws:
-            text += f" {search_in_words(self.fit)}"
-        return Finding(text, "search", "landscape")
+            return None
+        found = self.optima.log_likelihoods[0]
+        searched = found - self.gain_from_draws
+        text = (
+            f"The start matters: EM's own search ended at log L {searched:.2f}. "
+            f"Posterior draws led EM to a better optimum, {found:.2f}, which is the one reported."
+        )
+        return Finding(text, "start", "landscape")
 
 
 def _kmeans_partitions(
@@ -125,14 +106,16 @@ def _ordinary_starts(optima: Optima, context: Context) -> pd.DataFrame:
 
     best = labels(optima.best)
     reassigned = [share_reassigned(best, labels(runs.parameters[s])) for s in range(len(runs))]
-    log_likelihood = runs.log_likelihood + data.log_jacobian
-    table = pd.DataFrame({"log_likelihood": log_likelihood, "share_reassigned": reassigned})
-    is_lower = log_likelihood < optima.log_likelihoods[0]
-    differs = table["share_reassigned"] >= SETTINGS.findings.rival_reassigned
-    return table.assign(missed=is_lower & differs)
+    shortfall = optima.runs.log_likelihood[0] - runs.log_likelihood
+    return _table(shortfall, np.array(reassigned))
 
 
-def check_starts(optima: Optima, fit: Fit, gain_from_draws: float, context: Context) -> Starts:
-    if fit.spec.n_components == 1:
-        return Starts(fit, pd.DataFrame({"missed": np.zeros(0, dtype=bool)}), 0.0)
-    return Starts(fit, _ordinary_starts(optima, context), gain_from_draws)
+def _table(shortfall: Array, reassigned: Array) -> pd.DataFrame:
+    missed = reassigned >= SETTINGS.findings.rival_reassigned
+    return pd.DataFrame({"shortfall": shortfall, "share_reassigned": reassigned, "missed": missed})
+
+
+def check_starts(optima: Optima, gain_from_draws: float, context: Context) -> Starts:
+    if optima.problem.spec.n_components == 1:
+        return Starts(optima, _table(np.zeros(0), np.zeros(0)), 0.0)
+    return Starts(optima, _ordinary_starts(optima, context), gain_from_draws)

@@ -79,6 +79,6 @@ def run_checks(fits: BothFits, dataset: Dataset, prior: Prior | None, context: C
         held_out=held_out,
         labels=labels,
         size=check_model_size(fits.optima, rng),
-        starts=check_starts(fits.optima, fits.fit, fits.gain_from_draws, context),
+        starts=check_starts(fits.optima, fits.gain_from_draws, context),
         bic_saved_by_one_more=bic_saved_by_one_more(fits.optima, rng) if shapes.fail else 0.0,
     )

@@ -1,72 +1,83 @@
-"""Which of the checks' findings a report gives, and in what order.
+"""A report's findings, in order: whether the fits agree, why not, and what to do. Then the rest."""
 
-Symptoms overlap, so one cause is named at a time: too little data explains rival optima and a
-sensitive prior, and so does a surplus component.
-"""
-
-from ..core.finding import Finding, em_cautions
-from ..core.settings import SETTINGS
+from ..core.finding import Finding, em_cautions, set_aside
 from .both_fits import BothFits
-from .check import Check
+from .causes import causes_of_difference, doubts_despite_agreement
+from .check import Cause
+from .differences import agreement_in_words, differences
 from .suite import Checks
 
-_SETTINGS = SETTINGS.findings
+_MOST_DIFFERENCES = 2  # that one sentence can hold
 
 
-def _findings_of(*checks: Check | None) -> list[Finding]:
-    found = (check.finding() for check in checks if check is not None)
-    return [finding for finding in found if finding is not None]
+def _further(causes: list[Cause]) -> list[Finding]:
+    return [cause.finding(f"{cause.source.capitalize()} matters too.") for cause in causes]
 
 
-def _needs_explaining(checks: Checks) -> bool:
-    """Whether the posterior departs from EM's picture in any way."""
-    certainty_gap = checks.memberships.em_certainty - checks.memberships.posterior_certainty
-    return (
-        checks.landscape.mass_of_em_optimum < 1 - _SETTINGS.rival_mass
-        or checks.estimates.largest_gap.sds > _SETTINGS.large_gap
-        or checks.estimates.width_ratio > _SETTINGS.wide_ratio
-        or certainty_gap > _SETTINGS.certainty_gap
-        or checks.labels.switching.verdict == "overlap"
-    )
+def _advice(steps: list[str]) -> Finding:
+    return Finding(f"What to do: {steps[0][0].lower()}{' '.join(steps)[1:]}", "advice")
 
 
-def _agreement(checks: Checks, trusted: bool) -> list[Finding]:
-    prior = _findings_of(checks.priors)
-    if checks.shapes.finding():  # two fits of the wrong model agree, but that is no reassurance
-        return prior
-    gap, mass = checks.estimates.largest_gap, checks.landscape.mass_of_em_optimum
-    text = (
-        f"EM and the posterior agree: no estimate is more than {gap.sds:.2f} posterior sds from "
-        f"its posterior mean, and EM's optimum holds {mass:.0%} of the posterior."
-    )
-    if trusted and not prior:
-        text += " EM is enough for these data."
-    return [Finding(text, "agree", "forest"), *prior]
+def _where_they_differ(checks: Checks, clauses: list[str]) -> tuple[list[Finding], list[str]]:
+    opening = f"EM and the posterior differ: {'; '.join(clauses[:_MOST_DIFFERENCES])}."
+    causes = causes_of_difference(checks)
+    if not causes:
+        text = f"{opening} None of the checks of the model, the prior or the rows accounts for it."
+        advice = "Report neither fit before you have seen, in the figures, where they part."
+        return [Finding(text, "unexplained", "posterior")], [advice]
+    first, *others = causes
+    lead = first.finding(f"{opening} The cause is {first.source}.")
+    # Advice to report a fit holds only if its model does.
+    reports_a_fit = first.kind in ("rival_optima", "too_little_data")
+    steps = [
+        first.advice,
+        *(each.advice for each in others if each.kind == "misfit" and reports_a_fit),
+    ]
+    return [lead, *_further(others)], steps
 
 
-def _causes(checks: Checks) -> list[Finding]:
-    if causes := _findings_of(checks.enough_data, checks.one_fewer):
-        return causes[:1]
-    if causes := _findings_of(checks.landscape, checks.priors):
-        return causes
-    gap, memberships = checks.estimates.largest_gap, checks.memberships
-    text = (
-        "The posterior is less sure than EM, with no rival optimum to blame. The widest gap is "
-        f"{gap.sds:.1f} posterior sds, for {gap.where}; EM's memberships average "
-        f"{memberships.em_certainty:.0%} against {memberships.posterior_certainty:.0%}. Report the "
-        "posterior's intervals."
-    )
-    return [Finding(text, "wider_posterior", "intervals")]
+def _where_they_agree(checks: Checks, is_sound: bool) -> tuple[list[Finding], list[str]]:
+    doubts, start = doubts_despite_agreement(checks), checks.starts.cause()
+    causes = [*doubts, start] if start else doubts
+    steps = [cause.advice for cause in causes]
+    if doubts and doubts[0].source == "the model":
+        opening = "EM and the posterior agree, but both fit the wrong model."
+        return [causes[0].finding(opening), *_further(causes[1:])], steps
+    text = f"EM and the posterior agree: {agreement_in_words(checks)}."
+    if is_sound and not doubts:
+        text += f" EM is enough for these data{', if it is well started' if start else ''}."
+        steps.insert(0, "Report EM's estimates and standard errors.")
+    others = [cause.finding(f"But {cause.source} matters.") for cause in causes]
+    return [Finding(text, "agree", "forest"), *others], steps
 
 
 def findings_for(fits: BothFits, checks: Checks) -> list[Finding]:
-    cautions, converged = em_cautions(fits.optima.cautions()), fits.posterior.converged
-    if _needs_explaining(checks):
-        found = _causes(checks)
+    cautions, converged = em_cautions(fits.optima), fits.posterior.converged
+    if clauses := differences(checks):
+        verdict, steps = _where_they_differ(checks, clauses)
     else:
-        found = _agreement(checks, trusted=converged and not cautions)
-    found += _findings_of(checks.shapes, checks.held_out, checks.known_classes)
+        verdict, steps = _where_they_agree(checks, is_sound=converged and not cautions)
+    if fits.optima.spurious[0] and verdict[0].kind != "ties":
+        steps = ["Do not report EM's fit, which is not a proper one.", *steps]
+    elif cautions:
+        steps = steps or ["Report the posterior, since EM has not converged."]
+    if not converged:
+        steps = ["Quote no posterior number until the sampler has converged.", *steps]
+
+    start_was_named = any(finding.kind == "start" for finding in verdict)
+    rest = [
+        None if start_was_named else checks.starts.finding(),
+        None if verdict[0].kind == "too_little_data" else checks.held_out.finding(),
+        checks.known_classes and checks.known_classes.finding(),
+    ]
+    improved = checks.starts.improvement()
+    of_em = [*cautions, *([improved] if improved else []), _advice(steps)]
+    others = [finding for finding in rest if finding]
     if converged:
-        return cautions + found
-    provisional = [Finding(f"Provisional. {each}", each.kind, each.figure) for each in found]
-    return [Finding(fits.posterior.caution, "not_converged", "traces"), *cautions, *provisional]
+        return [*verdict, *of_em, *others, *set_aside(fits.optima)]
+    caution = Finding(fits.posterior.caution, "not_converged", "traces")
+    return [caution, *_provisional(verdict), *of_em, *_provisional(others), *set_aside(fits.optima)]
+
+
+def _provisional(findings: list[Finding]) -> list[Finding]:
+    return [Finding(f"Provisional. {each}", each.kind, each.figure) for each in findings]

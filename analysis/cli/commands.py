@@ -27,7 +27,7 @@ from ...em.search.optima import Optima
 from ...em.search.problem import Problem
 from ..core.facts import Facts
 from ..core.files import Folder
-from ..core.finding import em_cautions
+from ..core.finding import findings_of_em
 from ..core.options import Options
 from ..core.text import aligned, joined, paragraphs
 from ..input.dataset import Dataset, make_dataset
@@ -169,8 +169,7 @@ def em(given: Any) -> None:
             summary = result.summary()
         else:  # nothing needs the rows' memberships, or standard errors
             facts["seed"] = options.seed
-            cautions = em_cautions(optima.cautions())
-            summary = summarise_fit(Fit.of(optima), facts, cautions, dataset.notes)
+            summary = summarise_fit(Fit.of(optima), facts, findings_of_em(optima), dataset.notes)
     _show_fit(summary, given, folder)
 
 

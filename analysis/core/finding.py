@@ -2,6 +2,10 @@
 
 from typing import Self
 
+from ...em.core.wording import counted
+from ...em.search.multistart import is_replicated
+from ...em.search.optima import Optima
+
 
 class Finding(str):
     """A sentence about a fit. It is a string, and also knows which rule produced it.
@@ -32,5 +36,30 @@ class Finding(str):
         return finding
 
 
-def em_cautions(texts: list[str]) -> list[Finding]:
-    return [Finding(text, "em_caution", "fit") for text in texts]
+def em_cautions(optima: Optima) -> list[Finding]:
+    return [Finding(text, "em_caution", "fit") for text in optima.cautions()]
+
+
+def set_aside(optima: Optima) -> list[Finding]:
+    text = optima.set_aside()
+    return [Finding(text, "set_aside", "optima_table")] if text else []
+
+
+def search_in_words(optima: Optima) -> str:
+    """How often the best optimum was replicated, and whether the search stopped on its budget."""
+    starts, n_replications = counted(optima.n_starts, "start"), optima.replications[0]
+    if n_replications:
+        text = f"The search reached EM's optimum from {n_replications:,} of its {starts}"
+    else:
+        text = f"The search reached EM's optimum only by rearranging the fits from its {starts}"
+    if optima.budget_spent:
+        text += ", and stopped on its budget"
+    return text + ("." if is_replicated(optima) else ". A better one may exist.")
+
+
+def findings_of_em(optima: Optima) -> list[Finding]:
+    """For a result with no posterior."""
+    found = em_cautions(optima)
+    if optima.problem.spec.n_components > 1:
+        found.append(Finding(search_in_words(optima), "search", "landscape"))
+    return found + set_aside(optima)

@@ -204,7 +204,7 @@ class Findings(NamedTuple):
     # Rivals matter if they hold this much of the posterior, and each moves this share of the rows.
     rival_mass: float = 0.10
     rival_reassigned: float = 0.02
-    collapsed_mass: float = 0.25  # of the posterior, at optima that rest on tied values
+    spurious_mass: float = 0.25  # of the posterior, at optima that EM sets aside
     # A share is quoted if it lies this many standard errors from none and from all, and its error
     # is under the largest. Otherwise it is given as a bound, if that is tight enough to mean much.
     clear_of_error: float = 2.0
@@ -212,11 +212,17 @@ class Findings(NamedTuple):
     loosest_quoted_bound: float = 0.25
     large_gap: float = 1.0  # posterior sds
     narrowing: float = 1.5  # of some posterior sd, by the user's prior
-    # Ratios of posterior sd to standard error: one that needs explaining, and one worth a mention.
-    wide_ratio: float = 1.3
-    mentioned_ratio: float = 1.1
+    wide_ratio: float = 1.3  # between a posterior sd and EM's standard error
     certainty_gap: float = 0.02  # between the two fits' mean memberships
-    rows_per_parameter: int = 6
+    # What EM loses on each new row, in log density against the posterior. Above the first, it fits
+    # noise. Under the second, there were rows enough to show another component.
+    overfit: float = 0.25
+    slight_overfit: float = 0.1
+    clear_groups: float = 0.995  # the rows' mean largest membership
+    # A posterior with one peak has this much mass around EM's optimum. In one dimension its mean
+    # lies within 1.8 sds of the peak; the largest of many gaps can be somewhat more.
+    surrounds: float = 0.75
+    lopsided_gap: float = 3.0
     # The prior matters if it moves EM's optimum's mass this far, or an estimate and this many rows.
     prior_mass_range: float = 0.30
     prior_reassigned: float = 0.01

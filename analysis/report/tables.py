@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.shares import is_known, share_in_words
 from ..core.text import feature_label, with_precision
 from ..results.result import Result, posterior_of
 from .page import Table
@@ -64,6 +65,11 @@ def _basins(result: Result) -> pd.DataFrame:
     return result.optima.join(widest, on="optimum")
 
 
+def _mass(row: Any) -> str:
+    mass, error = row["posterior_mass"], row["posterior_mass_se"]
+    return f"{mass:.1%} ± {error:.1%}" if is_known(mass, error) else share_in_words(mass, error)
+
+
 def _failed_checks(table: pd.DataFrame) -> pd.DataFrame:
     table = table[table["flagged"]].sort_values("p_value")
     return table.assign(component=table["component"].astype(str).replace("-1", "all"))
@@ -80,7 +86,7 @@ _PLAIN: dict[str, tuple[str, int, dict[str, tuple[str, Any]]]] = {
             "share_of_starts": ("starts", ".0%"),
             "posterior_mass": (
                 "posterior mass",
-                lambda row: f"{row['posterior_mass']:.1%} ± {row['posterior_mass_se']:.1%}",
+                _mass,
             ),
             "share_reassigned": ("rows reassigned", ".0%"),
             "matched": ("rows matched", ",.0f"),

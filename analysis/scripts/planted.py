@@ -1,11 +1,14 @@
 """Problems that were made to deserve one finding, or to have modes of exactly equal mass."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from mixlens.analysis import agreement
 from mixlens.models import Prior
 from sklearn.datasets import load_iris
+from sklearn.mixture import GaussianMixture
 
 from .generated import Design, table_of, weights_of
 
@@ -18,6 +21,7 @@ class Planted:
     n_components: int
     form: str = "full"
     prior: Prior | None = None
+    n_axes: int = 0  # the leading columns that a symmetry permutes
 
 
 def _easy_design(rng: Generator, least_each: int = 40, most_components: int = 5) -> Design:
@@ -50,12 +54,25 @@ def easy(rng: Generator) -> Planted:
     return _planted(_easy_design(rng), rng)
 
 
+def _misleads_scikit_learn(values: np.ndarray, labels: np.ndarray, design: Design) -> bool:
+    """Whether its single start misses the groups every time, even when run to convergence."""
+    model = GaussianMixture(
+        design.n_components, covariance_type=design.form, tol=1e-8, max_iter=500
+    )
+    with warnings.catch_warnings(action="ignore"):
+        fits = (model.set_params(random_state=seed).fit_predict(values) for seed in range(4))
+        return all(agreement(labels, fit).adjusted_rand < 0.9 for fit in fits)
+
+
 def misleading_units(rng: Generator) -> Planted:
     """Easy groups beside a few noise columns in far larger units, which k-means follows."""
-    problem = _planted(_easy_design(rng, least_each=80, most_components=4), rng)
-    sds = problem.values.std() * 10 ** rng.uniform(1, 3, rng.integers(1, 4))
-    noise = rng.normal(size=(len(problem.values), len(sds))) * sds
-    return replace(problem, values=np.hstack([problem.values, noise]))
+    while True:
+        design = _easy_design(rng, least_each=80, most_components=4)
+        table = table_of(design, rng)
+        sds = table.values.std() * 10 ** rng.uniform(1, 3, rng.integers(1, 4))
+        values = np.hstack([table.values, rng.normal(size=(len(table.values), len(sds))) * sds])
+        if _misleads_scikit_learn(values, table.labels, design):
+            return Planted(values, design.n_components, design.form)
 
 
 def conflicting_prior(rng: Generator) -> Planted:
@@ -76,13 +93,13 @@ def too_few_rows(rng: Generator) -> Planted:
     """Groups that overlap and have a handful of rows, or have barely more rows than columns."""
     design = replace(_in_any_units(_easy_design(rng, most_components=3), rng), form="full")
     if rng.random() < 0.5:
-        d, separation, each = rng.integers(2, 5), rng.uniform(2.5, 3.5), rng.integers(12, 25)
+        d, separation = int(rng.integers(2, 5)), rng.uniform(2.5, 3.5)
+        each = float(rng.integers(12, 25))
     else:
-        d, separation = rng.integers(6, 11), rng.uniform(4, 5)
+        d, separation = int(rng.integers(6, 11)), rng.uniform(4, 5)
         each = d * rng.uniform(1.8, 2.8)
-    n_rows = int(each * design.n_components)
-    changes = {"signal_columns": int(d), "separation": separation, "n_rows": n_rows}
-    return _planted(replace(design, balance="even", **changes), rng)
+    design = replace(design, balance="even", signal_columns=d, separation=separation)
+    return _planted(replace(design, n_rows=int(each * design.n_components)), rng)
 
 
 def surplus_component(rng: Generator) -> Planted:
@@ -106,27 +123,19 @@ def heavy_tailed(rng: Generator) -> Planted:
     return _shaped(rng, lambda size: rng.standard_t(dof, size) * np.sqrt((dof - 2) / dof))
 
 
-def rating_column(rng: Generator) -> Planted:
-    """Overlapping groups beside a column of a few whole values, on which a component can rest."""
-    design = replace(_easy_design(rng, 60, most_components=3), form="full", separation=1.5)
-    values = table_of(design, rng).values
-    levels = rng.choice([0, 3, 4, 5, 6], len(values), p=[0.4, 0.15, 0.15, 0.15, 0.15])
-    return Planted(np.column_stack([values, levels]), design.n_components)
-
-
 def symmetric(rng: Generator) -> Planted:
     """Moving each of the first few columns on to the next maps the table onto itself.
 
-    There is a group on each of those axes, and two components to hold them all. So every mode has
-    mirror images of exactly the same mass.
+    There is a group on each of an odd number of axes, and two components to hold them all. So every
+    mode has other images, of exactly the same mass.
     """
-    n_axes, n_noise = int(rng.integers(3, 5)), int(rng.choice([0, 0, 2, 6, 10]))
+    n_axes, n_noise = int(rng.choice([3, 3, 5])), int(rng.choice([0, 0, 2, 6, 10]))
     form, d = str(rng.choice(["full", "full", "tied", "diag"])), n_axes + n_noise
     group = rng.normal(size=(int(max(30, 6 * d) * 3 ** rng.random()), d))
     group[:, 0] += rng.uniform(5, 10)
     axes, noise = group[:, :n_axes], group[:, n_axes:]
     images = [np.hstack([np.roll(axes, step, axis=1), noise]) for step in range(n_axes)]
-    return Planted(rng.permutation(np.vstack(images)), 2, form)
+    return Planted(rng.permutation(np.vstack(images)), 2, form, n_axes=n_axes)
 
 
 def rival_clusterings(rng: Generator) -> Planted:
@@ -146,7 +155,6 @@ SITUATIONS: dict[str, tuple[Callable[[Generator], Planted], str | None]] = {
     "rival clusterings": (rival_clusterings, "rival_optima"),
     "skewed groups": (skewed, "misfit"),
     "heavy tails": (heavy_tailed, "misfit"),
-    "rating column": (rating_column, "ties"),
 }
 
 

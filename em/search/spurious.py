@@ -26,6 +26,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.forms import VARIABLE
 from ..core.settings import SETTINGS
+from ..core.wording import counted
 from ..data.observations import Observations
 from ..data.passes import as_rows
 from ..kernels.floor import raised_to_floor
@@ -212,9 +213,8 @@ def describe(data: Observations, mixture: Parameters, collapsed: Array, few_rows
             if data.n_columns > 4:
                 place.append("...")
             why = "too few for its covariance" if size < fewest else "which happen to line up"
-            causes.append(
-                f"component {k} rests on only {size:.1f} rows near ({', '.join(place)}), {why}"
-            )
+            rows = counted(round(size), "row") if size > 0.5 else "part of a row"
+            causes.append(f"component {k} rests on only {rows} near ({', '.join(place)}), {why}")
         else:
             where = _describe_collapse(data, mixture, k)
             causes.append(f"component {k} has collapsed onto about {size:.0f} rows {where}")

@@ -1,0 +1,86 @@
+"""Why the fits differ.
+
+Symptoms overlap. A surplus component or a lack of rows also brings rival optima, a sensitive prior
+and starts that go astray. So causes are taken from the deepest, and those two end the list.
+"""
+
+from ..core.settings import SETTINGS
+from .check import Cause
+from .suite import Checks
+
+_SETTINGS = SETTINGS.findings
+
+
+def _is_surplus(checks: Checks) -> bool:
+    """BIC prefers fewer components both where there are fewer, and where rows are too few to tell.
+
+    In the first case the fewer groups stand clear, or the extra component costs little on new rows.
+    """
+    size = checks.size
+    if not size.has_fewer:
+        return False
+    blurs = checks.labels.switching.verdict == "overlap"
+    stand_clear = size.supported > 1 and size.certainty > _SETTINGS.clear_groups and blurs
+    return stand_clear or not checks.held_out.overfit > _SETTINGS.slight_overfit
+
+
+def _too_few_rows(checks: Checks, effects: list[str]) -> Cause:
+    evidence = f"{checks.size.n_rows:,.0f} rows are too few for this model: {'; '.join(effects)}."
+    advice = (
+        "Report the posterior, and not EM's estimates or standard errors. More rows, fewer columns "
+        "or a simpler form, such as tied or diagonal covariances, would sharpen it."
+    )
+    return Cause("too_little_data", "the amount of data", evidence, advice, "intervals")
+
+
+def _lack_of_rows(checks: Checks) -> Cause | None:
+    """Judged by its effects: EM fits noise, or its components cannot be shown to exist."""
+    size, held_out, effects = checks.size, checks.held_out, []
+    if held_out.overfits:
+        effects.append(
+            f"EM fits their noise, and its log density of a new row is {held_out.difference:,.2f} "
+            f"(standard error {held_out.standard_error:.2f}) below the posterior's"
+        )
+    if size.has_fewer:
+        effects.append(
+            f"they cannot show that there are {size.n_components} components, since BIC is "
+            f"{size.bic_saved:,.1f} better with {size.supported}"
+        )
+    return _too_few_rows(checks, effects) if effects else None
+
+
+def _lopsided_likelihood(checks: Checks) -> Cause | None:
+    """What is left when the posterior surrounds EM's optimum, and nothing else is amiss."""
+    alike, estimates = checks.landscape.alike, checks.estimates
+    if alike.share < _SETTINGS.surrounds or estimates.largest_gap.sds > _SETTINGS.lopsided_gap:
+        return None
+    effect = (
+        f"{alike} of the posterior surrounds EM's optimum, but the likelihood there is not yet the "
+        "bell shape that EM's estimates and errors assume"
+    )
+    return _too_few_rows(checks, [effect])
+
+
+def _misfit(checks: Checks) -> Cause | None:
+    return checks.shapes.cause(checks.size.n_components, checks.bic_saved_by_one_more)
+
+
+def _present(*causes: Cause | None) -> list[Cause]:
+    return [cause for cause in causes if cause is not None]
+
+
+def causes_of_difference(checks: Checks) -> list[Cause]:
+    """The deepest first. There are none if no check accounts for the difference."""
+    landscape, priors, misfit = checks.landscape, checks.priors, _misfit(checks)
+    if overriding := priors.own_prior() or landscape.ties():
+        return _present(overriding, misfit)
+    if deep := checks.size.surplus() if _is_surplus(checks) else _lack_of_rows(checks):
+        return _present(deep, misfit)
+    found = _present(landscape.rivals(), landscape.far_rows(), misfit, priors.among_priors())
+    return found or _present(_lopsided_likelihood(checks))
+
+
+def doubts_despite_agreement(checks: Checks) -> list[Cause]:
+    """Two fits can agree and both be wrong."""
+    landscape, priors = checks.landscape, checks.priors
+    return _present(landscape.ties(), _misfit(checks), priors.own_prior() or priors.among_priors())

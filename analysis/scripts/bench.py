@@ -1,0 +1,127 @@
+"""The test bench: how often the search, the sampler and the findings are right on generated tables.
+
+    python -m mixlens.analysis.scripts.bench [search | modes | causes] [--count N] [--tuning]
+
+Rules are set on the even seeds (`--tuning`), and reported on the odd ones.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import arviz_stats as azs
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from mixlens.analysis import compare
+from mixlens.em import EMMixture
+from mixlens.models import BayesianMixture
+from sklearn.mixture import GaussianMixture
+
+from .generated import generate
+from .planted import SITUATIONS, plant, symmetric
+
+SAME_LIKELIHOOD = 0.02
+MONTE_CARLO_ERRORS = 4.5
+CAUSES = {
+    *("start", "prior_sensitive", "too_little_data", "too_many_components", "rival_optima"),
+    *("misfit", "ties", "few_rows", "unexplained"),
+}
+
+
+def search_trial(seed: int) -> dict[str, Any]:
+    table = generate(seed)
+    X, design = table.values, table.design
+    model = partial(EMMixture, design.n_components, covariance_type=design.form)
+    ours, from_labels = model(random_state=seed).fit(X), model(labels_init=table.labels).fit(X)
+    peer = GaussianMixture(
+        design.n_components, covariance_type=design.form, n_init=10, random_state=seed
+    )
+    try:
+        peers_best = peer.fit(X).score(X) * len(X)
+    except ValueError:  # a covariance that it could not factorise
+        peers_best = -np.inf
+    least_wanted = from_labels.log_likelihood_ - SAME_LIKELIHOOD
+    return {
+        "reaches the true labels' optimum, or a better proper one": (
+            ours.log_likelihood_ >= least_wanted and not ours.optima_["spurious"][0]
+        ),
+        "below scikit-learn's best of 10": ours.log_likelihood_ < peers_best - SAME_LIKELIHOOD,
+        "scikit-learn's best of 10 is within 1 of that optimum": peers_best >= least_wanted - 1,
+    }
+
+
+def modes_trial(seed: int) -> dict[str, Any]:
+    """By symmetry, each axis is equally likely to be the one that best parts the components."""
+    problem = symmetric(np.random.default_rng([seed, 1]))
+    model = BayesianMixture(problem.n_components, covariance_type=problem.form, random_state=seed)
+    means = model.fit(problem.values).idata_["posterior"]["means"].values
+    leading_axis = np.ptp(means[..., : problem.n_axes], axis=2).argmax(axis=-1)
+    is_right = True
+    for axis in range(problem.n_axes):
+        leads = (leading_axis == axis).astype(float)
+        error = float(azs.mcse(leads)) if leads.std() else 0.0
+        is_right &= bool(abs(leads.mean() - 1 / problem.n_axes) <= MONTE_CARLO_ERRORS * error)
+    return {
+        "converged": model.converged_,
+        "converged, with the wrong masses": model.converged_ and not is_right,
+    }
+
+
+def causes_named(situation: str, seed: int) -> list[str]:
+    problem = plant(situation, seed)
+    result = compare(
+        problem.values,
+        problem.n_components,
+        covariance_type=problem.form,
+        prior=problem.prior,
+        random_state=seed,
+    )
+    return [finding.kind for finding in result.findings if finding.kind in CAUSES]
+
+
+def causes_trial(situation: str, seed: int) -> dict[str, Any]:
+    named, planted = causes_named(situation, seed), SITUATIONS[situation][1]
+    if planted is None:
+        return {f"{situation}: some cause is named": bool(named)}
+    return {f"{situation}: {planted} is named first": named[:1] == [planted]}
+
+
+def _quietly(trial: Callable[[int], dict[str, Any]], seed: int) -> dict[str, Any]:
+    with warnings.catch_warnings(action="ignore"):
+        return trial(seed)
+
+
+def report(trial: Callable[[int], dict[str, Any]], seeds: Iterable[int]) -> None:
+    """How often each outcome held, and the seeds on which it went the rarer way."""
+    seeds = list(seeds)
+    outcomes = pd.DataFrame(Parallel(-1)(delayed(_quietly)(trial, s) for s in seeds), index=seeds)
+    for name, held in outcomes.items():
+        rarer = held.index[held != (held.mean() > 0.5)].tolist()
+        listed = f"  (seeds {', '.join(map(str, rarer))})" if 0 < len(rarer) <= 12 else ""
+        print(f"{held.sum():4} of {len(held):<4} {name}{listed}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["search", "modes", "causes"])
+    parser.add_argument("--count", type=int, help="problems of each kind")
+    parser.add_argument("--tuning", action="store_true")
+    given = parser.parse_args()
+
+    def seeds(usual_count: int) -> range:
+        return range(0 if given.tuning else 1, 2 * (given.count or usual_count), 2)
+
+    if given.part in (None, "search"):
+        report(search_trial, seeds(400))
+    if given.part in (None, "modes"):
+        report(modes_trial, seeds(60))
+    if given.part in (None, "causes"):
+        for situation in SITUATIONS:
+            report(partial(causes_trial, situation), seeds(200 if situation == "easy" else 40))
+
+
+if __name__ == "__main__":
+    main()
