@@ -7,7 +7,7 @@ import numpy as np
 from ...em.core.arrays import Array
 from ...em.mixture.parameters import Parameters
 from ...em.search.multistart import polish
-from ...em.search.optima import Optima, separation, signatures
+from ...em.search.optima import Optima, separations, signatures
 from ...em.search.runs import Runs, run_em
 from ...models.core.convergence import standard_error
 from ...models.mcmc.draws import Draws
@@ -67,7 +67,7 @@ def _past_saddles(optima: Optima, ends: Runs, threads: int) -> Runs:
 def optimum_of(optima: Optima, ends: Runs) -> Array:
     """For each run, the known optimum at which it ended, or UNKNOWN."""
     known, reached = signatures(optima.problem, optima.runs), signatures(optima.problem, ends)
-    distances = separation(reached[:, None], known)
+    distances = separations(reached, known)
     is_there = ends.succeeded & (distances.min(axis=1) <= _SETTINGS.same_optimum)
     return np.where(is_there, distances.argmin(axis=1), UNKNOWN)
 

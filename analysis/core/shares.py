@@ -13,6 +13,13 @@ def is_known(share: float, error: float) -> bool:
     return error <= _SETTINGS.largest_quoted_error and margin <= min(share, 1 - share)
 
 
+def share_with_error(share: float, error: float) -> str:
+    """For a table or a figure."""
+    if is_known(share, error) and 0.005 < share < 0.995:
+        return f"{share:.0%} ± {error:.1%}"
+    return share_in_words(share, error).replace("an unknown share", "unknown")
+
+
 def share_in_words(share: float, error: float) -> str:
     """Such as "37%", "under 2%", "over 90%" or "an unknown share"."""
     margin, bound = _SETTINGS.clear_of_error * error, _SETTINGS.loosest_quoted_bound

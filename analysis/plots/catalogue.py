@@ -53,7 +53,7 @@ CATALOGUE = {
         "priors",
         "The same conclusions under other priors; shifts are from the fitted prior, in black. "
         "Equal bars on the left and short bars elsewhere mean that the data decide. A question "
-        "mark shows a run that had not converged.",
+        "mark shows a run that had not converged, and a whisker two Monte Carlo errors.",
     ),
     "predictive": Entry(
         "fit_checks",

@@ -90,6 +90,11 @@ def priors(result: Result) -> Figure:
         ax.locator_params(axis="x", nbins=3)
         if "shift" not in name:
             ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if "mass_se" in table:  # results from the first release have none
+        errors = SETTINGS.findings.clear_of_error * table["mass_se"]
+        axes[0].errorbar(
+            table["mass_of_em_optimum"], names, xerr=errors, fmt="none", color="#d55e00"
+        )
     axes[0].invert_yaxis()
     return figure
 
@@ -136,6 +141,8 @@ def selection(result: Result) -> Figure:
         shades = np.where(bayes["converged"], INK, GREY)
         axes[1].bar(bayes["n_components"], bayes["posterior_probability"], color=shades)
         axes[1].set(title=f"posterior of K ({bayes['form'][0]})", ylim=(0, 1))
+        if bayes["posterior_probability"].isna().all():
+            axes[1].text(0.5, 0.5, "not converged", ha="center", transform=axes[1].transAxes)
         gaps = bayes["n_components"], bayes["loo_difference"], bayes["loo_difference_se"]
         axes[2].errorbar(*gaps, fmt="o", color=INK, ms=4)
         axes[2].set(title="PSIS-LOO below the best")

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ...em.core.arrays import Array
 from ...em.data.subsample import fixed_sample
 from ...em.mixture.parameters import Components
+from ..core.shares import share_with_error
 from ..results.result import Result
 from .style import GREY, INK, colours, key, literal, outlines, panels
 
@@ -134,9 +135,8 @@ def landscape(result: Result) -> Figure:
         if np.isfinite(row.get("matched", np.nan)):
             lines[1] += f", {row['matched']:,.0f} matched"
         if "posterior_mass" in row:
-            lines.append(
-                f"posterior mass {row['posterior_mass']:.0%} ± {row['posterior_mass_se']:.1%}"
-            )
+            mass = share_with_error(row["posterior_mass"], row["posterior_mass_se"])
+            lines.append(f"posterior mass {mass}")
         ax.set_title("\n".join(lines), fontsize=9)
         if not ax.get_subplotspec().is_first_col():
             ax.set_ylabel("")

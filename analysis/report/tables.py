@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..core.shares import is_known, share_in_words
+from ..core.shares import share_with_error
 from ..core.text import feature_label, with_precision
 from ..results.result import Result, posterior_of
 from .page import Table
@@ -66,8 +66,7 @@ def _basins(result: Result) -> pd.DataFrame:
 
 
 def _mass(row: Any) -> str:
-    mass, error = row["posterior_mass"], row["posterior_mass_se"]
-    return f"{mass:.1%} ± {error:.1%}" if is_known(mass, error) else share_in_words(mass, error)
+    return share_with_error(row["posterior_mass"], row["posterior_mass_se"])
 
 
 def _failed_checks(table: pd.DataFrame) -> pd.DataFrame:

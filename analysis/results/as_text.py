@@ -1,17 +1,21 @@
 """A summary as text for a terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...em.core.wording import counted
+from ..core.shares import share_with_error
 from ..core.text import aligned, joined, paragraphs, shortened, with_precision
 
 _SHOWN_OPTIMA, _SHOWN_COLUMNS = 5, 5
-_OPTIMA_COLUMNS = {
-    "log_likelihood": ("log L", ".3f"),
-    "share_of_starts": ("starts", ".0%"),
-    "posterior_mass": ("posterior mass", ".0%"),
-    "matched": ("matched", ",.0f"),
+_OPTIMA_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "log_likelihood": ("log L", "{log_likelihood:.3f}".format_map),
+    "share_of_starts": ("starts", "{share_of_starts:.0%}".format_map),
+    "posterior_mass": (
+        "posterior mass",
+        lambda optimum: share_with_error(optimum["posterior_mass"], optimum["posterior_mass_se"]),
+    ),
+    "matched": ("matched", "{matched:,.0f}".format_map),
 }
 
 
@@ -72,7 +76,7 @@ def _optima(optima: list[dict[str, Any]]) -> list[str]:
     columns = {key: each for key, each in _OPTIMA_COLUMNS.items() if key in optima[0]}
     rows = [["optimum", *(heading for heading, _ in columns.values()), ""]]
     for index, optimum in enumerate(optima[:_SHOWN_OPTIMA]):
-        cells = (format(optimum[key], style) for key, (_, style) in columns.items())
+        cells = (style(optimum) for _, style in columns.values())
         rows.append([str(index), *cells, "spurious" if optimum["spurious"] else ""])
     lines = aligned(rows)
     if len(optima) > _SHOWN_OPTIMA:

@@ -13,6 +13,8 @@ from mixlens.em import EMMixture, FitWarning, em_paths
 from mixlens.models import BayesianMixture
 from sklearn.datasets import load_iris
 
+from ..core.shares import share_in_words
+
 RECOVERED = 135  # flowers of 150 that must match their species
 STARTS, STEPS, EARLY_STEPS = 1000, 400, 31
 SHOWN_STEPS = (0, 2, 8, 30, STEPS)
@@ -81,12 +83,13 @@ def samplers(result: Comparison, petals: pd.DataFrame, seed: int) -> pd.DataFram
 def answer(shares: pd.Series, optima: pd.DataFrame) -> str:
     best, species = optima.iloc[0], optima.loc[optima["matched"].idxmax()]
     cause = "the model, not the start" if best["matched"] < RECOVERED else "the start"
+    mass = share_in_words(species["posterior_mass"], species["posterior_mass_se"])
     early, converged, _, restarted, tied, all_four = shares[:6]
     return (
         f"The start, or the model? It is {cause}. The maximum of the likelihood matches "
         f"{best['matched']:.0f} flowers to their species; the optimum that matches "
         f"{species['matched']:.0f} lies {best['log_likelihood'] - species['log_likelihood']:.2f} "
-        f"below it and holds {species['posterior_mass']:.0%} of the posterior. Random starts find "
+        f"below it and holds {mass} of the posterior. Random starts find "
         f"the species {early:.0%} of the time if stopped early and {converged:.0%} at convergence; "
         f"the best of 10 finds them {restarted:.0%} of the time. The best fit "
         f"{'finds' if tied else 'misses'} them with tied covariances, and "

@@ -208,7 +208,9 @@ class SameOptimum(NamedTuple):
     # Log-likelihoods may differ by this many tolerances, and always by the least slack.
     tolerances: float = 100.0
     least_slack: float = 1e-4
-    # Sorted projections of the means may differ by this many of the columns' sds.
+    # Along each of these directions, means and sds may differ by this many of the columns' sds.
+    # Two mirror images often agree along one direction, but hardly ever along all.
+    directions: int = 8
     mean_slack: float = 0.1
 
 

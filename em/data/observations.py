@@ -24,15 +24,9 @@ def unit_weight_of(total_weight: float, n_rows: float) -> float:
     return min(1.0, total_weight / n_rows)
 
 
-def irregular_direction(n_columns: int) -> Array:
-    """A unit vector along which different points almost never coincide."""
-    direction = np.cos(np.arange(1, n_columns + 1) ** 2)
-    return direction / np.linalg.norm(direction)
-
-
 def fingerprints(standardised: Array) -> Array:
     """A number for each row, which is the same for equal rows. BLAS would not promise that."""
-    direction = irregular_direction(standardised.shape[1])
+    direction = np.cos(np.arange(1, standardised.shape[1] + 1) ** 2)  # an irregular one
     return (np.nan_to_num(standardised, nan=np.pi) * direction).sum(axis=1)
 
 

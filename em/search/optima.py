@@ -1,12 +1,12 @@
 """The distinct optima that a set of runs reached, best first."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..core.settings import SETTINGS
-from ..data.observations import irregular_direction
 from ..mixture.criteria import Criteria
 from ..mixture.matching import order_by_means
 from ..mixture.parameters import Parameters
@@ -15,22 +15,42 @@ from .runs import Runs
 from .spurious import Assessment, assess, culprits, describe
 
 
+@cache
+def _directions(n_columns: int) -> Array:
+    """Unit vectors, (column, direction), the same in every run."""
+    count = min(SETTINGS.same_optimum.directions, 2 * n_columns - 1)
+    directions = np.random.default_rng(0).standard_normal((n_columns, count))
+    return directions / np.linalg.norm(directions, axis=0)
+
+
 def signatures(problem: Problem, runs: Runs) -> Array:
     """A few numbers for each run. Runs are at the same optimum if none differs by more than 1.
 
-    They are the log-likelihood and the sorted projections of the means, each in units of its slack.
-    Sorting ignores the labels, and an irregular direction tells mirror images apart.
+    They are the log-likelihood, and the components' means and sds along several directions, each
+    in units of its slack. Sorting ignores the labels, and the directions tell mirror images apart.
     """
     settings, data = SETTINGS.same_optimum, problem.data
     tolerance = max(problem.tol, SETTINGS.search.screen_tol) * data.total_weight
     slack = max(settings.tolerances * tolerance, settings.least_slack * data.unit_weight)
-    projections = np.sort(runs.parameters.means @ irregular_direction(data.n_columns), axis=-1)
-    return np.column_stack([runs.log_likelihood / slack, projections / settings.mean_slack])
+    directions = _directions(data.n_columns)
+    variances = (runs.parameters.covariances @ directions * directions).sum(axis=-2)
+    along = np.concatenate(
+        [runs.parameters.means @ directions, np.sqrt(np.abs(variances))], axis=-1
+    )
+    along = np.sort(along, axis=1).reshape(len(runs), along.shape[1] * along.shape[2])
+    return np.column_stack([runs.log_likelihood / slack, along / settings.mean_slack])
 
 
 def separation(first: Array, second: Array) -> Array:
     """Between signatures, which are broadcast."""
     return np.abs(first - second).max(axis=-1)
+
+
+def separations(first: Array, second: Array) -> Array:
+    """Between each of some signatures and each of others, in no more memory than the result."""
+    from scipy.spatial.distance import cdist
+
+    return cdist(first, second, "chebyshev")
 
 
 def leaders_of(problem: Problem, runs: Runs) -> Array:

@@ -17,7 +17,7 @@ from ...em.core.context import Context
 from ...em.mixture.parameters import Parameters
 from ...em.search.maximum import search, usual_budget
 from ...em.search.multistart import Approach, is_replicated
-from ...em.search.optima import Optima, separation, signatures
+from ...em.search.optima import Optima, separations, signatures
 from ...em.search.problem import Problem
 from ..blocks.interface import Unknowns
 from ..core.settings import SETTINGS
@@ -54,7 +54,7 @@ class Modes:
         optima, log_likelihood = self.optima, self.optima.runs.log_likelihood
         lowest = log_likelihood[0] - _SETTINGS.likelihood_gap - self.target.size / 2
         marks = signatures(optima.problem, optima.runs)
-        waiting = (log_likelihood > lowest) & (separation(marks[:, None], self.piloted) > 1).all(1)
+        waiting = (log_likelihood > lowest) & (separations(marks, self.piloted) > 1).all(1)
         # The prior does not shun the floor, so an optimum that EM sets aside there may hold mass.
         on_floor = np.flatnonzero(waiting & optima.spurious & ~optima.few_rows.any(axis=1))
         on_floor = on_floor[: _SETTINGS.collapsed_in_batch]
