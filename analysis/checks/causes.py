@@ -72,7 +72,8 @@ def _present(*causes: Cause | None) -> list[Cause]:
 def causes_of_difference(checks: Checks) -> list[Cause]:
     """The deepest first. There are none if no check accounts for the difference."""
     landscape, priors, misfit = checks.landscape, checks.priors, _misfit(checks)
-    if overriding := priors.own_prior() or landscape.ties():
+    far_rows = landscape.far_rows() if landscape.isolates_the_same_rows else None
+    if overriding := priors.own_prior() or landscape.ties() or far_rows:
         return _present(overriding, misfit)
     if deep := checks.size.surplus() if _is_surplus(checks) else _lack_of_rows(checks):
         return _present(deep, misfit)

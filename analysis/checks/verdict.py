@@ -45,7 +45,8 @@ def _where_they_agree(checks: Checks, is_sound: bool) -> tuple[list[Finding], li
         return [causes[0].finding(opening), *_further(causes[1:])], steps
     text = f"EM and the posterior agree: {agreement_in_words(checks)}."
     if is_sound and not doubts:
-        text += f" EM is enough for these data{', if it is well started' if start else ''}."
+        needs_care = start or checks.starts.gain_from_draws
+        text += f" EM is enough for these data{', if it is well started' if needs_care else ''}."
         steps.insert(0, "Report EM's estimates and standard errors.")
     others = [cause.finding(f"But {cause.source} matters.") for cause in causes]
     return [Finding(text, "agree", "forest"), *others], steps

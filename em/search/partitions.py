@@ -94,8 +94,9 @@ def partitions_from_views(
     data: Observations, n_components: int, rng: np.random.Generator
 ) -> Partitions:
     values, labels = sample_of_rows(data, n_components, rng), []
+    can_be_parted = 1 < n_components <= min(len(values) // 2, SETTINGS.limits.components)
     with single_threaded_blas():
-        views = views_of(filled(values, rng), n_components, rng) if n_components > 1 else []
+        views = views_of(filled(values, rng), n_components, rng) if can_be_parted else []
     for view in views:
         # Tied covariances keep groups whole. Free ones find tight groups, and ties.
         for form in map(Form.named, ("tied", "full")):

@@ -31,9 +31,10 @@ def test_the_table_holds_both_fits_in_one_order(petals):
 def test_an_unconverged_run_says_so_first_and_everywhere():
     result = compare(blobs(200, 1, 1)[0], 2, draws=20, budget=0)  # too few draws to pass
     assert result.findings[0].kind == "not_converged"
-    assert all(
-        each.startswith("Provisional") for each in result.findings[1:] if each.kind != "em_caution"
-    )
+    of_em_alone = ("em_caution", "advice", "set_aside", "start")
+    others = [each for each in result.findings[1:] if each.kind not in of_em_alone]
+    assert all(each.startswith("Provisional") for each in others)
+    assert any("uote no posterior number" in each for each in result.findings)
     assert not result.table["converged"].any()
     assert "NOT CONVERGED" in repr(result)
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from mixlens.analysis import compare
-from mixlens.analysis.checks.basins import explore_basins
+from mixlens.analysis.checks.basins import UNKNOWN, Basins, explore_basins
+from mixlens.analysis.core.shares import share_in_words
 from mixlens.em.core.context import Context
 from mixlens.em.mixture.parameters import Components, Parameters
 from mixlens.em.search.maximum import find_optima
@@ -102,3 +103,22 @@ def test_a_saddle_is_not_listed_as_an_optimum(optima):
     one_draw = SimpleNamespace(mixtures=mixtures, thinned=lambda most: np.arange(1))
     found = explore_basins(optima, one_draw, threads=1)[0]
     assert not np.isclose(found.log_likelihoods, -134.407, rtol=0, atol=0.005).any()
+
+
+def four_chains(n_unweighed_modes=0):
+    return SimpleNamespace(
+        by_chain=lambda values: values.reshape(4, -1, values.shape[1]),
+        n_unweighed_modes=n_unweighed_modes,
+    )
+
+
+def test_a_climb_that_fails_counts_towards_no_optimum():
+    basins = Basins(np.arange(40), np.resize([0, 1, 1, UNKNOWN, UNKNOWN], 40))
+    assert basins.masses(four_chains(), np.eye(2, dtype=bool))[0].tolist() == [0.2, 0.4]
+
+
+@pytest.mark.parametrize(("ends", "unweighed"), [([0, 0, 0, 1], 0), ([0, 0, 0, 0], 1)])
+def test_chains_that_do_not_mix_give_no_mass(ends, unweighed):
+    basins = Basins(np.arange(28), np.repeat(ends, 7))
+    masses = basins.masses(four_chains(unweighed), np.eye(2, dtype=bool))
+    assert set(map(share_in_words, *masses)) == {"an unknown share"}

@@ -10,9 +10,9 @@ DATASET = make_dataset(np.arange(4.0), truth=list("aabb"), row_weights=[40, 10, 
 ROWS = pd.DataFrame({"em_component": [0, 1, 1, 1], "posterior_component": [0, 0, 1, 0]})
 
 
-def checked(matched=0, spurious=False):
+def checked(matched=0, spurious=False, lower=-12.5):
     optima = pd.DataFrame(
-        {"log_likelihood": [-10.0, -12.5], "matched": [90, matched], "spurious": [False, spurious]}
+        {"log_likelihood": [-10.0, lower], "matched": [90, matched], "spurious": [False, spurious]}
     )
     return check_known_classes(DATASET, ROWS, optima)
 
@@ -36,3 +36,7 @@ def test_rows_are_counted_with_their_row_weights():
 def test_a_lower_optimum_is_mentioned_if_proper_and_clearly_closer(matched, spurious, mentioned):
     words = f"2.50 lower in log-likelihood matches {matched}"
     assert (words in checked(matched, spurious).finding()) == mentioned
+
+
+def test_an_optimum_far_below_the_best_is_not_mentioned():
+    assert "lower in log-likelihood" not in checked(99, lower=-230.0).finding()

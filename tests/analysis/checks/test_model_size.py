@@ -1,33 +1,29 @@
-"""When a model is called too big, from numbers made by hand."""
+"""How many components the data support."""
 
-import pandas as pd
+import numpy as np
 import pytest
-from mixlens.analysis.checks.landscape import Landscape
-from mixlens.analysis.checks.memberships import Memberships
-from mixlens.analysis.checks.model_size import EnoughData, OneFewer
-from mixlens.analysis.checks.parameters import Estimates
+from em_helpers import fit, problem_of
+from mixlens.analysis.checks.model_size import bic_saved_by_one_more, check_model_size
+from mixlens.em.core.context import Context
+from mixlens.em.search.maximum import find_optima
+from samples import blobs
+
+X = blobs(400, 2, 3, gap=12)[0]
 
 
-def too_few_rows(n_rows, width_ratio=1.0):
-    table = pd.DataFrame(
-        [("weight", 0, "", 0.5, 9.0), ("mean", 1, "mass", -1.4, width_ratio)],
-        columns=["parameter", "component", "feature", "gap_sd", "posterior_sd"],
-    )
-    estimates = Estimates(table.assign(information_se=1.0))
-    return EnoughData(n_rows, 10, estimates, Memberships(pd.DataFrame(), 0.95, 0.8)).finding()
+def optima_with(k):
+    return find_optima(problem_of(X, k), Context.of(0, 1))
 
 
-def test_six_rows_for_each_parameter_are_enough():
-    assert too_few_rows(60) is None
-    assert "59 rows for 10 parameters" in too_few_rows(59)
-    assert "the mean of mass in component 1 1.4 sds from EM's value." in too_few_rows(59)
-    assert "1.5 times as uncertain" in too_few_rows(59, width_ratio=1.5)
+@pytest.mark.parametrize("k", [3, 4, 5])
+def test_it_steps_down_to_the_true_number(k):
+    optima = optima_with(k)
+    size = check_model_size(optima, np.random.default_rng(0))
+    assert (size.supported, size.has_fewer) == (3, k > 3)
+    assert size.bic_saved == pytest.approx(optima.criteria.bic - fit(X, 3).bic(X), abs=0.02)
+    assert size.certainty > 0.999
 
 
-@pytest.mark.parametrize(
-    ("saved", "words"), [(4.2, "BIC is 4.2 better with 2"), (-0.1, None), (None, None)]
-)
-def test_a_component_is_surplus_if_bic_is_better_without_it(saved, words):
-    landscape = Landscape(pd.DataFrame({"posterior_mass": [0.4]}), pd.DataFrame(), 1000)
-    finding = OneFewer(3, saved, landscape).finding()
-    assert words in finding if words else finding is None
+def test_a_missing_component_saves_what_bic_says():
+    saved = bic_saved_by_one_more(optima_with(2), np.random.default_rng(0))
+    assert saved == pytest.approx(fit(X, 2).bic(X) - fit(X, 3).bic(X), abs=0.02)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixlens.analysis import compare
-from mixlens.analysis.checks.priors import PriorSensitivity, importance_towards
+from mixlens.analysis.checks.priors import PriorSensitivity, importance_towards, other_priors
 from mixlens.analysis.core.settings import SETTINGS
 from mixlens.em.core.context import Context
 from mixlens.em.mixture.quantities import quantities
@@ -99,5 +99,16 @@ def test_the_mass_of_ems_optimum_is_a_fresh_runs(petals, name, prior):
 def test_the_prior_matters_if_a_converged_run_moves_the_mass_or_the_rows(other, words):
     columns = ["converged", "mass_of_em_optimum", "largest_shift_sd", "share_reassigned"]
     table = pd.DataFrame([(True, 0.9, 0.0, 0.0), other], columns=columns)
-    finding = PriorSensitivity(table.assign(shifted_most=["", "weight 0"])).finding()
-    assert words in finding if words else finding is None
+    table = table.assign(shifted_most=["", "weight 0"], mass_se=0.02)
+    cause = PriorSensitivity(table).among_priors()
+    assert words in cause.evidence if words else cause is None
+    if words and "runs from" in words:  # but not if the errors could explain it
+        assert PriorSensitivity(table.assign(mass_se=0.2)).among_priors() is None
+
+
+def test_other_priors_keep_the_rest_of_the_users():
+    result = compare(FEW, 2, prior=Prior(concentration=3, mean_sd=7.0), draws=100)
+    priors = other_priors(result)
+    del priors["Richardson and Green"]
+    assert all((prior.mean_sd == 7).all() for prior in priors.values())
+    assert [prior.concentration for prior in priors.values()] == [9, 3, 3]

@@ -26,5 +26,5 @@ def test_l_moments_equal_scipys():
 def test_the_finding_describes_the_worst_failed_check(line, words):
     columns = ["component", "feature", "statistic", "z", "flagged"]
     table = pd.DataFrame([(0, "bill", "skewness", 2.0, False), line], columns=columns)
-    finding = Shapes(table).finding()
-    assert words in finding if words else finding is None
+    cause = Shapes(table).cause(2, 0.0)
+    assert words in cause.evidence if words else cause is None

@@ -4,10 +4,10 @@ import arviz_stats as azs
 import numpy as np
 import pytest
 import xarray as xr
-from mixlens.analysis import select
+from mixlens.analysis import compare, select
 from mixlens.analysis.selection.evidence import leave_one_out
 from mixlens.em.core.context import Context
-from mixlens.models import BayesianMixture
+from mixlens.models import BayesianMixture, Prior
 from mixlens.models.estimators.posterior import Sampling, sample_posterior
 from mixlens.models.posterior.target import Target
 from samples import blobs, log_joint
@@ -44,4 +44,14 @@ def test_the_posterior_of_k_follows_from_the_evidence_of_each_fit():
     assert (np.abs(found - (expected - expected[1])) < 5 * np.hypot(errors, errors[1])).all()
     assert table["posterior_probability"][1] == pytest.approx(
         np.exp(table["log_evidence"][1] - logsumexp(table["log_evidence"]))
+    )
+
+
+def test_the_evidence_is_under_the_users_prior():
+    X, prior = blobs(60, 1, 2)[0], Prior(mean_sd=1e4)
+    expected, error = BayesianMixture(2, prior=prior, random_state=1).fit(X).log_evidence()
+    result = compare(X, covariance_type="full", prior=prior, draws=100)
+    line = result.tables["evidence"].set_index("n_components").loc[2]
+    assert line["log_evidence"] == pytest.approx(
+        expected, abs=5 * np.hypot(error, line["evidence_se"])
     )

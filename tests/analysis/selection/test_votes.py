@@ -28,10 +28,14 @@ def test_loo_votes_for_the_least_k_within_two_errors_of_its_best(behind, k):
             "log_evidence": [-90.0, -52.0, -51.0, -50.0],
             "loo_difference": [-40.0, -behind, 0.0, -0.1],
             "loo_difference_se": [5.0, 1.0, 0.0, 1.0],
+            "converged": True,
         }
     )
     votes = Selection(TABLE, 3, "VEV", bayes).votes()
     assert (votes["PSIS-LOO"], votes["the evidence"]) == (k, 4)
+    votes = Selection(TABLE, 3, "VEV", bayes.assign(converged=[True, True, True, False])).votes()
+    assert "the evidence" not in votes
+    assert votes["PSIS-LOO"] == k
 
 
 @pytest.mark.parametrize(("p_value", "k"), [(0.05, 3), (0.075, 2)])

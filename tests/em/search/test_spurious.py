@@ -43,7 +43,6 @@ def test_tied_values_do_not_make_a_spike(transform, k):
     assert_rate(lambda seed: least_variance(fit(transform(PETALS), k, seed)) > 1e-4, 4, of=4)
 
 
-@pytest.mark.xfail(strict=True, reason="the rule reaches about 85 in 100")
 def test_repeated_rows_do_not_make_a_spike():
     # The repeats and any one other row lie on a line, which must not pass for a flat group.
     def has_no_spike(seed):
@@ -54,7 +53,6 @@ def test_repeated_rows_do_not_make_a_spike():
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="the rule counts incomplete rows as whole ones")
 def test_a_component_with_few_complete_rows_is_not_left_singular_without_a_warning():
     # Only complete rows see every direction, so a plane through a few of them makes a spike.
     def is_proper_or_warned(seed):
@@ -106,13 +104,14 @@ def test_an_optimum_on_too_few_far_rows_is_set_aside_and_named(seed):
     # Joined to half of a real group, the far rows are enough for a covariance.
     labels[(labels == 1) & (X[:, 0] > np.median(X[labels == 1, 0]))] = 2
     proper = optimum_from(start_from_labels(problem, labels, len(X)), problem, 1)
-    assert proper.cautions() == []
+    assert proper.set_aside() is None
 
     both = proper.including(on_far_rows.runs)
     assert both.spurious.tolist() == [False, True]
     assert both.log_likelihoods[1] > both.log_likelihoods[0]
-    (caution,) = both.cautions()
-    assert "optimum 1 was set aside: component 2 rests on only 8.0 rows" in caution
+    lead = both.log_likelihoods[1] - both.log_likelihoods[0]
+    words = f"(number 1) was set aside, though its log-likelihood is {lead:.1f} higher"
+    assert f"{words}: component 2 rests on only 8 rows" in both.set_aside()
 
 
 def test_the_default_search_warns_of_far_rows_that_cannot_have_a_component():
@@ -122,3 +121,19 @@ def test_the_default_search_warns_of_far_rows_that_cannot_have_a_component():
         return any("rests on only" in str(warning.message) for warning in caught)
 
     assert_rate(warns, at_least=9, of=10)
+
+
+def test_a_real_tight_group_is_proper_without_any_rival_to_judge_it_by():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [300, 300, 25])
+    X = rng.normal(size=(625, 10)) * np.array([1, 1, 0.02])[labels, None]
+    model = fit(X + np.array([0, 6, 1])[labels, None], 3, labels_init=labels)
+    assert not model.optima_["spurious"][0]
+
+
+@pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
+@pytest.mark.parametrize("d", [1, 2, 5])
+def test_rows_that_line_up_by_chance_do_not_win(d):
+    def has_no_spike(seed):
+        return least_variance(fit(np.random.default_rng(seed).normal(size=(80, d)), 2, seed)) > 1e-3
+
+    assert_rate(has_no_spike, at_least=9, of=10)

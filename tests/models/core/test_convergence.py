@@ -20,7 +20,7 @@ def awkward_chains(shape, rng):
     return np.dstack([*kinds, rng.normal(own, 1, shape), rng.normal(0, 1 + own, shape)])
 
 
-@pytest.mark.parametrize("shape", [(4, 500), (1, 301), (3, 102)])
+@pytest.mark.parametrize("shape", [(4, 500), (1, 301), (3, 102), (2, 1400)])
 def test_diagnostics_equal_the_formulas(shape, rng):
     values = awkward_chains(shape, rng)
     found, each = Convergence.of(values), np.moveaxis(values, 2, 0)

@@ -8,6 +8,7 @@ from mixlens.em.core.context import Context
 from mixlens.em.mixture.parameters import Components, Parameters
 from mixlens.models import BayesianMixture, Prior
 from mixlens.models.core.convergence import standard_error
+from mixlens.models.estimators.posterior import Sampling, sample_posterior
 from mixlens.models.mcmc.modes import find_modes
 from mixlens.models.mcmc.schedule import run_until_converged
 from mixlens.models.posterior.target import Target
@@ -96,3 +97,14 @@ def test_a_spent_budget_is_reported(seed):
         model = fit(blobs(3000, 4, 1)[0], 5, seed, budget=0)
     assert not model.converged_
     assert not model.idata_["posterior"].attrs["converged"]
+
+
+@pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
+def test_weights_too_small_for_a_float_keep_their_distribution(seed):
+    X, a = np.random.default_rng(seed).normal(size=(50, 1)), 0.001
+    target = Target.from_table(X, 2, prior=Prior(concentration=a))
+    draws = sample_posterior(target, Sampling(budget=0), Context.of(seed, 1)).draws
+    # The spare weight is Beta(a, 50 + a), so -a times its log is nearly a unit exponential.
+    exponential = draws.by_chain(a * np.abs(target.unconstrain(draws.unknowns)[:, :1]))
+    assert exponential.mean() == pytest.approx(1, abs=0.01 + 4.5 * standard_error(exponential)[0])
+    assert draws.mixtures.weights.min() > 0
