@@ -164,7 +164,9 @@ class Regrouping(NamedTuple):
     leaders: int = 16  # optima whose partitions make the cells
     # Smaller cells, as a share of an average component, are rows on a border and not groups.
     least_share: float = 0.05
-    most_cells: int = 20
+    most_cells: int = 18
+    least_cover: float = 0.8  # of the rows, by those cells
+    least_fall: float = 1e-6  # in entropy, which rounding cannot cause
     descents: int = 24
     cost: float = 0.05  # of them all, in nominal seconds
     starts: int = 4
@@ -180,6 +182,8 @@ class SplitMerge(NamedTuple):
     core_and_halo: tuple[float, float] = (0.2, 1.8)
     # A freed component may be planted on the worst-fitted row, with this weight.
     planted_weight: float = 0.01
+    # Rows that cling to a tight component are shed by capping its variances at this many medians.
+    cap_in_medians: float = 3.0
     planted_merges: int = 2  # after this many of the cheapest merges
     # Only this many of the closest pairs are considered for merging.
     most_pairs: int = 200
@@ -191,13 +195,14 @@ class SplitMerge(NamedTuple):
 class Peaks(NamedTuple):
     """Looking for a tight cluster that a fit has missed."""
 
-    neighbours: int = 8  # the size of the cluster; fewer rows lie close by chance too often
+    # Sizes of cluster. Fewer rows lie close by chance too often; more show a fainter cluster.
+    neighbours: tuple[int, ...] = (8, 20)
     least_rows: int = 80
     # Searching for neighbours is slow in more rows, and means little in more columns.
     most_rows: int = 30_000
     most_columns: int = 4
-    # The chance that a correct fit shows any cluster so dense.
-    false_alarm: float = 0.01
+    # The chance that a correct fit shows any cluster so dense. A false alarm costs one run.
+    false_alarm: float = 0.2
     # The start is wider than the cluster, which is only the densest part of its group.
     widening: float = 2.0
 
@@ -281,6 +286,7 @@ class LongTables(NamedTuple):
     far_share: float = 0.25
     most_far_weight: float = 10.0
     rare_finalists: int = 2
+    merging_steps: int = 5  # to see what the sample loses by one component fewer
 
 
 class Spurious(NamedTuple):

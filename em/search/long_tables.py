@@ -17,6 +17,7 @@ from .optima import Optima
 from .peaks import start_on_peak
 from .problem import Problem
 from .runs import Runs, run_em
+from .split_merge import with_one_fewer, without_strays
 
 _SETTINGS, _SEARCH = SETTINGS.long_tables, SETTINGS.search
 
@@ -104,6 +105,18 @@ def _finish_on_all_rows(
     return Optima.ranked(problem, runs, replications, n_starts)
 
 
+def _has_spare_component(on_sample: Optima) -> bool:
+    """Whether the sample, by BIC, does as well with one component fewer."""
+    problem, data = on_sample.problem, on_sample.problem.data
+    if problem.spec.n_components == 1:
+        return False
+    fewer = with_one_fewer(on_sample.best)[:1]
+    brief = replace(problem, spec=fewer.spec, max_iter=_SETTINGS.merging_steps)
+    loss = on_sample.runs.log_likelihood[0] - run_em(brief, fewer).log_likelihood[0]
+    price = (problem.spec.n_parameters - fewer.spec.n_parameters) / 2 * np.log(data.effective_rows)
+    return bool(loss < price * data.unit_weight)
+
+
 def _cover_peaks(optima: Optima, context: Context) -> Optima:
     """Try, on all the rows, tight groups that were too small to show in the sample."""
     problem = optima.problem
@@ -115,6 +128,8 @@ def _cover_peaks(optima: Optima, context: Context) -> Optima:
         optima = optima.including(run_em(problem, start[None], threads=context.threads))
         if optima.runs.log_likelihood[0] < before + _SEARCH.rival_gap:
             break
+    for trimmed in without_strays(optima.best):
+        optima = optima.including(run_em(problem, trimmed[None], threads=context.threads))
     return optima
 
 
@@ -137,6 +152,6 @@ def search_through_sample(problem: Problem, context: Context, approach: Approach
             replications = np.append(replications, np.zeros(len(rare)))
 
     optima = _finish_on_all_rows(problem, runs, replications, on_sample.n_starts, context.threads)
-    if n_init is None and len(optima) and in_doubt(on_sample):
+    if n_init is None and len(optima) and (in_doubt(on_sample) or _has_spare_component(on_sample)):
         optima = _cover_peaks(optima, context)
     return replace(optima, budget_spent=on_sample.budget_spent)

@@ -21,7 +21,7 @@ from .peaks import start_on_peak
 from .problem import Problem
 from .regrouping import regroupings
 from .runs import Runs, run_em
-from .split_merge import rearrangements
+from .split_merge import rearrangements, without_strays
 from .starts import RandomStarts, warm_ups_under
 
 _SETTINGS = SETTINGS.search
@@ -148,7 +148,7 @@ class _Search:
         settings, rng, data = SETTINGS.split_merge, self.context.rng, self.problem.data
         most = settings.moves_per_component * self.problem.spec.n_components
         most = max(min(most, int(self.affordable_starts)), settings.least_moves)
-        starts = [rearrangements(self.problem, mixture, rng, most)]
+        starts = [rearrangements(self.problem, mixture, rng, most), *without_strays(mixture)]
         # A sample's rows stand for many, so the closeness of its neighbours means nothing.
         if data.unit_weight <= 1 and (on_peak := start_on_peak(data, mixture, rng)) is not None:
             starts.append(on_peak)

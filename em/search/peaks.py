@@ -39,7 +39,7 @@ def _unexplained_peak(
 ) -> Components | None:
     from scipy.spatial import KDTree
 
-    d, n_neighbours = min(data.n_columns, _SETTINGS.most_columns), _SETTINGS.neighbours
+    d, sizes = min(data.n_columns, _SETTINGS.most_columns), np.array(_SETTINGS.neighbours)
     values = data.values[at_most(data.n_held, _SETTINGS.most_rows, rng)]
     columns = at_most(data.n_columns, d, rng)
     values = values[~np.isnan(values[:, columns]).any(axis=1)]
@@ -49,14 +49,17 @@ def _unexplained_peak(
     values = values + rng.uniform(-0.5, 0.5, values.shape) * data.scaling.resolution
     values = data.scaling.standardise(values)
     seen = np.ascontiguousarray(values[:, columns])
-    distances, neighbours = KDTree(seen).query(seen, n_neighbours + 1)
-    log_ball = d * np.log(np.sqrt(np.pi) * distances[:, -1] + 1e-300) - gammaln(d / 2 + 1)
-    highest_density = _marginal_log_densities(mixture, columns, seen)[neighbours].max(axis=1)
+    distances, neighbours = KDTree(seen).query(seen, sizes.max() + 1)
+    log_ball = d * np.log(np.sqrt(np.pi) * distances[:, sizes] + 1e-300) - gammaln(d / 2 + 1)
+    log_density = _marginal_log_densities(mixture, columns, seen)[neighbours]
+    highest_density = np.maximum.accumulate(log_density, axis=1)[:, sizes]
     expected = len(values) * np.exp(highest_density + log_ball)
-    chance_of_so_many = gammainc(n_neighbours, expected.min())
-    if chance_of_so_many * len(values) > _SETTINGS.false_alarm:
+    chances_of_so_many = gammainc(sizes, expected.min(axis=0))
+    if chances_of_so_many.min() * len(values) > _SETTINGS.false_alarm:
         return None
-    members = np.nan_to_num(values[neighbours[expected.argmin()]])
+    densest = chances_of_so_many.argmin()
+    n_neighbours, centre = sizes[densest], expected[:, densest].argmin()
+    members = np.nan_to_num(values[neighbours[centre, : n_neighbours + 1]])
     variances = _SETTINGS.widening * members.var(axis=0) + data.floor**2
     return Components(
         np.array(n_neighbours / len(values)), members.mean(axis=0), np.diag(variances)

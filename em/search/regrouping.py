@@ -7,10 +7,6 @@ lower the entropy of the partition, which needs only their moments:
     sum over components of  n_k (log det(S_k) / 2 - log n_k)
 """
 
-from collections.abc import Iterator
-from functools import cache
-from itertools import combinations
-
 import numpy as np
 
 from ..core.arrays import Array
@@ -24,53 +20,65 @@ from .problem import Problem
 
 _SETTINGS = SETTINGS.regrouping
 
-type Dealing = tuple[int, ...]  # for each component, a bit mask of its cells
+
+def _neighbours(owners: Array, n_components: int) -> Array:
+    """(dealing, cell): this one with a cell moved to another component, or two cells swapped."""
+    cells, new_owners = np.nonzero(owners[:, None] != np.arange(n_components))
+    moved = np.tile(owners, (len(cells), 1))
+    moved[np.arange(len(cells)), cells] = new_owners
+    first, second = np.nonzero(owners[:, None] < owners)
+    swapped, each = np.tile(owners, (len(first), 1)), np.arange(len(first))
+    swapped[each, first], swapped[each, second] = owners[second], owners[first]
+    return np.vstack([moved, swapped])
 
 
-def _neighbours(dealing: Dealing, n_cells: int) -> Iterator[Dealing]:
-    """One cell moved to another component, or two cells swapped."""
-    held = [[1 << c for c in range(n_cells) if mask >> c & 1] for mask in dealing]
-    for i, j in combinations(range(len(dealing)), 2):
-        swapped = (given | taken for given in held[i] for taken in held[j])
-        for moved in (*held[i], *held[j], *swapped):
-            changed = list(dealing)
-            changed[i], changed[j] = dealing[i] ^ moved, dealing[j] ^ moved
-            yield tuple(changed)
+class _Entropy:
+    """Of any sets of cells, each of which is computed once."""
 
+    def __init__(self, problem: Problem, moments: Array) -> None:
+        self.problem, self.moments = problem, moments
+        self.bits = 1 << np.arange(len(moments))
+        self.known = np.full(1 << len(moments), np.nan)  # by the bit mask of the set
 
-def _best_dealings(problem: Problem, moments: Array, rng: np.random.Generator) -> list[Dealing]:
-    """Local minima of the entropy, from random dealings, the lowest first."""
-    spec, n_cells = problem.spec, len(moments)
-    floor = np.diag(problem.data.floor**2)
-
-    @cache
-    def entropy(mask: int) -> float:
-        total = moments[[c for c in range(n_cells) if mask >> c & 1]].sum(axis=0)
-        if (size := total[-1, -1]) <= spec.rows_per_component:
-            return np.inf
-        mean = total[-1, :-1] / size
-        covariance = total[:-1, :-1] / size - np.outer(mean, mean) + floor
+    def _compute(self, masks: Array) -> Array:
+        spec, floor = self.problem.spec, self.problem.data.floor
+        totals = np.tensordot((masks[:, None] & self.bits > 0).astype(float), self.moments, 1)
+        sizes = np.maximum(totals[:, -1, -1], 1)
+        means = totals[:, -1, :-1] / sizes[:, None]
+        covariances = totals[:, :-1, :-1] / sizes[:, None, None] + np.diag(floor**2)
+        covariances -= means[:, :, None] * means[:, None]
         if spec.form.diagonal:
-            covariance = np.diag(covariance.diagonal())
-        return size * (np.linalg.slogdet(covariance)[1] / 2 - np.log(size))
+            covariances *= np.eye(spec.n_columns)
+        entropies = sizes * (np.linalg.slogdet(covariances)[1] / 2 - np.log(sizes))
+        return np.where(sizes > spec.rows_per_component, entropies, np.inf)
 
-    def total_entropy(dealing: Dealing) -> float:
-        return sum(map(entropy, dealing))
+    def masks(self, dealings: Array) -> Array:
+        """(dealing, component)"""
+        return (dealings[:, None] == np.arange(self.problem.spec.n_components)[:, None]) @ self.bits
 
-    found = set()
+    def of(self, dealings: Array) -> Array:
+        masks = self.masks(dealings)
+        new = np.unique(masks[np.isnan(self.known[masks])])
+        self.known[new] = self._compute(new)
+        return self.known[masks].sum(axis=1)
+
+
+def _best_dealings(problem: Problem, moments: Array, rng: np.random.Generator) -> list[Array]:
+    """Each cell's component at local minima of the entropy, the lowest first."""
+    n_components, entropy = problem.spec.n_components, _Entropy(problem, moments)
+    found: dict[float, Array] = {}
     for _ in range(_SETTINGS.descents):
-        owners = rng.permutation(n_cells) % spec.n_components
-        dealing = tuple(
-            sum(1 << int(c) for c in np.flatnonzero(owners == k)) for k in range(spec.n_components)
-        )
+        owners = rng.permutation(len(moments)) % n_components
+        lowest = entropy.of(owners[None])[0]
         while True:
-            best = min(_neighbours(dealing, n_cells), key=total_entropy)
-            if not total_entropy(best) < total_entropy(dealing):
+            neighbours = _neighbours(owners, n_components)
+            entropies = entropy.of(neighbours)
+            if not entropies.min() < lowest - _SETTINGS.least_fall:
                 break
-            dealing = best
-        if np.isfinite(total_entropy(dealing)):
-            found.add(tuple(sorted(dealing)))
-    return sorted(found, key=total_entropy)[: _SETTINGS.starts]
+            owners, lowest = neighbours[entropies.argmin()], entropies.min()
+        if np.isfinite(lowest):
+            found[round(lowest, 6)] = owners
+    return [found[value] for value in sorted(found)[: _SETTINGS.starts]]
 
 
 def regroupings(
@@ -84,7 +92,8 @@ def regroupings(
     _, cell, sizes = np.unique(fingerprints(labels.T), return_inverse=True, return_counts=True)
     largest = np.argsort(-sizes, kind="stable")[: _SETTINGS.most_cells]
     largest = largest[sizes[largest] >= _SETTINGS.least_share * len(values) / n_components]
-    if len(largest) <= n_components:
+    # Leaders that cut through groups, and not between them, leave mostly fragments.
+    if len(largest) <= n_components or sizes[largest].sum() < _SETTINGS.least_cover * len(values):
         return []
 
     standardised = data.scaling.standardise(filled(values, rng))
@@ -93,7 +102,6 @@ def regroupings(
     starts = []
     for dealing in _best_dealings(problem, moments, rng):
         owner = np.full(len(sizes), -1)
-        for k, mask in enumerate(dealing):
-            owner[[c for bit, c in enumerate(largest) if mask >> bit & 1]] = k
+        owner[largest] = dealing
         starts.append(from_partition(problem, standardised, np.ones(len(values)), owner[cell]))
     return starts

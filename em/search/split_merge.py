@@ -92,6 +92,25 @@ def with_one_fewer(mixture: Parameters) -> Parameters:
     return Parameters.join(starts)
 
 
+def without_strays(mixture: Parameters) -> list[Parameters]:
+    """A start in which the lightest component is trimmed, if it is far longer than it is wide.
+
+    A stray row stretches a tight component towards itself, and then seems to belong to it.
+    """
+    k = int(mixture.weights.argmin())
+    one = mixture.components.at(k)
+    root = np.linalg.cholesky(np.tensordot(mixture.weights, mixture.covariances, 1))
+    whitening = np.linalg.inv(root)
+    variances, axes = np.linalg.eigh(whitening @ one.covariances @ whitening.T)
+    cap = _SETTINGS.cap_in_medians * np.quantile(variances, 0.5, method="lower")
+    if variances[-1] <= _SETTINGS.cap_in_medians * cap:
+        return []
+    axes = root @ axes
+    return [
+        mixture.replacing({k: one._replace(covariances=axes * np.minimum(variances, cap) @ axes.T)})
+    ]
+
+
 def _on_worst_row(problem: Problem, mixture: Parameters) -> Components:
     """A light component, of the average shape, on the row that the mixture fits worst."""
     data = problem.data

@@ -152,10 +152,10 @@ def _weigh_suspects(
     gain = penalised - without
     for s in np.flatnonzero(on_floor):
         gain[s] -= _gain_from_repeats(data, vouched_for[s], k[s], fewer[s])
-    # Schwarz's price for a component of this size, and for where it lies among all the rows.
+    # Schwarz's price for a component of this size, and for how small a share of the rows that is.
     n_own = spec.n_parameters - fewer.spec.n_parameters
     sizes = np.maximum(stack.weights[each, k] * data.effective_rows, 1)
-    price_of_being = n_own / 2 * np.log(sizes) + np.log(data.effective_rows)
+    price_of_being = n_own / 2 * np.log(sizes) + np.log(data.effective_rows / sizes)
     return np.maximum(log_likelihood - penalised, 0), ~(gain > price_of_being * unit)
 
 
