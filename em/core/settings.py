@@ -247,6 +247,10 @@ class Search(NamedTuple):
     # A screened run is finished if it trails by under this many rival gaps, and this much a row.
     contender_gaps: float = 3.0
     contender_gap_per_row: float = 0.01
+    # Where the budget is short, a run is dropped this many steps after its warm-up if it then trails
+    # by this much more for each row.
+    trial_steps: int = 8
+    hopeless_gap_per_row: float = 0.05
     finishing_steps: int = 600
     typical_finishing_steps: int = 400
     least_finished: int = 2
@@ -254,6 +258,7 @@ class Search(NamedTuple):
     # and the search goes on for this many nominal seconds.
     rearranged_leaders: int = 8
     patience: float = 0.4
+    patience_with_a_sample: float = 0.1  # which could not rank close optima anyway
     # Python's work in making and ranking one batch of runs, in nominal seconds.
     cost_of_a_round: float = 1e-3
     # This many leading optima are taken to the full tolerance.
@@ -274,8 +279,9 @@ class LongTables(NamedTuple):
     steps_of_a_finalist: int = 10  # on average, since most fall in the first heat
     least_finalists: int = 2
     most_finalists: int = 12
-    # Finalists are dropped in heats: (steps, the further lead for each row that is tolerated).
-    heats: tuple[tuple[int, float], ...] = ((3, 0.03), (17, 0.0))
+    # Finalists are dropped in heats. Each has its steps, the further lead for each row that is
+    # tolerated, and the most unfinished runs that go on.
+    heats: tuple[tuple[int, float, int], ...] = ((3, 0.03, 6), (17, 0.0, 2))
     # Rare groups are rows that the sample's fit, less its components under this weight, ...
     least_pilot_weight: float = 0.015
     # ... finds less likely than this quantile, by log(rows / sample) + 4 + 2 sqrt(columns).

@@ -90,7 +90,7 @@ def _finish_on_all_rows(
 ) -> Optima:
     """Take a few steps at a time, dropping runs that fall far behind, and finish the rest."""
     data = problem.data
-    for n_steps, lead_per_row in _SETTINGS.heats:
+    for n_steps, lead_per_row, most_going_on in _SETTINGS.heats:
         if len(runs) <= 1:
             break
         brief = replace(problem, max_iter=min(problem.max_iter, n_steps))
@@ -98,7 +98,8 @@ def _finish_on_all_rows(
         optima = Optima.ranked(brief, runs, replications, n_starts)
         behind = optima.runs.log_likelihood[:1] - optima.runs.log_likelihood
         tolerated = _SEARCH.contender_gaps * _SEARCH.rival_gap * data.unit_weight
-        kept = optima.runs.converged | (behind < tolerated + lead_per_row * data.total_weight)
+        going_on = ~optima.runs.converged & (behind < tolerated + lead_per_row * data.total_weight)
+        kept = optima.runs.converged | (going_on & (going_on.cumsum() <= most_going_on))
         runs, replications = optima.runs[kept], optima.replications[kept]
     if len(runs):
         runs = run_em(problem, runs.parameters, threads=threads)
@@ -106,15 +107,14 @@ def _finish_on_all_rows(
 
 
 def _has_spare_component(on_sample: Optima) -> bool:
-    """Whether the sample, by BIC, does as well with one component fewer."""
+    """Whether the sample does nearly as well with one component fewer."""
     problem, data = on_sample.problem, on_sample.problem.data
     if problem.spec.n_components == 1:
         return False
     fewer = with_one_fewer(on_sample.best)[:1]
     brief = replace(problem, spec=fewer.spec, max_iter=_SETTINGS.merging_steps)
     loss = on_sample.runs.log_likelihood[0] - run_em(brief, fewer).log_likelihood[0]
-    price = (problem.spec.n_parameters - fewer.spec.n_parameters) / 2 * np.log(data.effective_rows)
-    return bool(loss < price * data.unit_weight)
+    return bool(loss < _SEARCH.contender_gaps * _SEARCH.rival_gap * data.unit_weight)
 
 
 def _cover_peaks(optima: Optima, context: Context) -> Optima:

@@ -22,6 +22,7 @@ from .problem import Problem
 from .regrouping import regroupings
 from .runs import Runs, run_em
 from .split_merge import rearrangements, without_strays
+from .spurious import has_too_few_rows
 from .starts import RandomStarts, warm_ups_under
 
 _SETTINGS = SETTINGS.search
@@ -85,7 +86,12 @@ class _Search:
         return self.approach.persistent and not is_replicated(optima)
 
     def allowance(self, optima: Optima) -> float:
-        return max(self.budget, _SETTINGS.patience) if self.persists(optima) else self.budget
+        if not self.persists(optima):
+            return self.budget
+        is_sample = self.problem.data.unit_weight > 1
+        return max(
+            self.budget, _SETTINGS.patience_with_a_sample if is_sample else _SETTINGS.patience
+        )
 
     def _run(self, starts: Parameters, warm_ups: Array | None, max_iter: int) -> Runs:
         problem = replace(self.problem, max_iter=max_iter)
@@ -93,18 +99,47 @@ class _Search:
         self.spent += runs.n_steps.sum() * self.problem.cost
         return runs
 
+    def _heights(self, runs: Runs) -> Array:
+        """For comparing unfinished runs. One that is turning into a spike comes last."""
+        is_spike = has_too_few_rows(self.problem, runs.parameters).any(axis=1)
+        return np.where(is_spike, -np.inf, runs.log_likelihood)
+
+    def _trial(
+        self, starts: Parameters, warm_ups: Array | None, known: Optima | None, steps: int
+    ) -> Runs:
+        """The runs after these steps. If passes are dear, those far behind a leader are dropped."""
+        first_steps = _SETTINGS.trial_steps + (0 if warm_ups is None else warm_ups["steps"].max())
+        is_dear = self.affordable_starts <= _SETTINGS.first_round and self.approach.n_init is None
+        has_leader = known is None or (
+            len(known) and is_replicated(known) and not known.spurious[0]
+        )
+        if not (is_dear and has_leader and first_steps < steps and self.problem.accelerate):
+            return self._run(starts, warm_ups, steps)
+        runs = self._run(starts, warm_ups, first_steps)
+        leader = known.runs.log_likelihood[0] if known else np.sort(self._heights(runs))[-2:][0]
+        gap = self.contender_gap + _SETTINGS.hopeless_gap_per_row * self.problem.data.total_weight
+        runs = runs[runs.converged | (runs.log_likelihood > leader - gap)]
+        if len(going_on := np.flatnonzero(~runs.converged)):
+            further = self._run(runs.parameters[going_on], None, steps - first_steps)
+            further.n_steps += first_steps
+            runs[going_on] = further
+        return runs
+
     def screen(self, starts: Parameters, warm_ups: Array | None, known: Optima | None) -> Runs:
         """Give each start a few steps, finish those that are promising, and drop the others."""
         problem = self.problem
         self.spent += _SETTINGS.cost_of_a_round
         steps = _SETTINGS.screen_steps * (1 if problem.accelerate else _SETTINGS.plain_steps_factor)
-        runs = self._run(starts, warm_ups, min(problem.max_iter, steps))
+        runs = self._trial(starts, warm_ups, known, min(problem.max_iter, steps))
         unfinished = np.flatnonzero(~runs.converged & runs.succeeded)
         if not len(unfinished) or problem.max_iter <= steps:
             return runs
 
-        unfinished = unfinished[np.argsort(-runs.log_likelihood[unfinished])]
-        leader = known.runs.log_likelihood[0] if known else np.median(runs.log_likelihood)
+        heights = self._heights(runs)
+        unfinished = unfinished[np.argsort(-heights[unfinished], kind="stable")]
+        leader = np.sort(heights)[len(heights) // 2]
+        if known and not known.spurious[0]:
+            leader = known.runs.log_likelihood[0]
         contenders = unfinished[runs.log_likelihood[unfinished] > leader - self.contender_gap]
         affordable = int(self.budget / (_SETTINGS.typical_finishing_steps * problem.cost))
         chosen = contenders[: max(affordable, _SETTINGS.least_finished)]

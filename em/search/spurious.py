@@ -75,6 +75,12 @@ def _fewest_rows(spec: Specification, n_rows: float) -> float:
     return max(fewest, _SETTINGS.few_rows) if sparse and spec.n_components > 1 else fewest
 
 
+def has_too_few_rows(problem: Problem, stack: Parameters) -> Array:
+    """(mixture, component)"""
+    n_rows = problem.data.effective_rows
+    return stack.weights * n_rows < _fewest_rows(problem.spec, n_rows)
+
+
 def _widened_to_spacing(data: Observations, mean: Array, covariance: Array) -> Array:
     """To half way to the next distinct value of each column: all that the data can vouch for."""
     distances = np.abs(data.glimpse - mean)
@@ -162,7 +168,7 @@ def _weigh_suspects(
 def assess(problem: Problem, stack: Parameters, log_likelihood: Array) -> Assessment:
     data, spec = problem.data, problem.spec
     sizes, on_floor = stack.weights * data.effective_rows, _on_floor(data, stack)
-    too_few = sizes < _fewest_rows(spec, data.effective_rows)
+    too_few = has_too_few_rows(problem, stack)
     found = Assessment(on_floor, too_few, np.zeros(sizes.shape), np.zeros(sizes.shape, dtype=bool))
     if spec.n_components == 1:
         return found
