@@ -6,6 +6,7 @@ and starts that go astray. So causes are taken from the deepest, and those two e
 
 from ..core.settings import SETTINGS
 from .check import Cause
+from .landscape import is_rival
 from .suite import Checks
 
 _SETTINGS = SETTINGS.findings
@@ -26,9 +27,10 @@ def _is_surplus(checks: Checks) -> bool:
 
 def _too_few_rows(checks: Checks, effects: list[str]) -> Cause:
     evidence = f"{checks.size.n_rows:,.0f} rows are too few for this model: {'; '.join(effects)}."
+    simpler = ", as would tied covariances" if checks.size.spec.form.name != "tied" else ""
     advice = (
-        "Report the posterior, and not EM's estimates or standard errors. More rows, fewer columns "
-        "or a simpler form, such as tied or diagonal covariances, would sharpen it."
+        "Report the posterior, and not EM's estimates or standard errors. "
+        f"More rows would sharpen it{simpler}."
     )
     return Cause("too_little_data", "the amount of data", evidence, advice, "intervals")
 
@@ -43,7 +45,7 @@ def _lack_of_rows(checks: Checks) -> Cause | None:
         )
     if size.has_fewer:
         effects.append(
-            f"they cannot show that there are {size.n_components} components, since BIC is "
+            f"they cannot show that there are {size.spec.n_components} components, since BIC is "
             f"{size.bic_saved:,.1f} better with {size.supported}"
         )
     return _too_few_rows(checks, effects) if effects else None
@@ -62,7 +64,7 @@ def _lopsided_likelihood(checks: Checks) -> Cause | None:
 
 
 def _misfit(checks: Checks) -> Cause | None:
-    return checks.shapes.cause(checks.size.n_components, checks.bic_saved_by_one_more)
+    return checks.shapes.cause(checks.size.spec.n_components, checks.bic_saved_by_one_more)
 
 
 def _present(*causes: Cause | None) -> list[Cause]:
@@ -72,11 +74,17 @@ def _present(*causes: Cause | None) -> list[Cause]:
 def causes_of_difference(checks: Checks) -> list[Cause]:
     """The deepest first. There are none if no check accounts for the difference."""
     landscape, priors, misfit = checks.landscape, checks.priors, _misfit(checks)
-    far_rows = landscape.far_rows() if landscape.isolates_the_same_rows else None
+    # A spare component also takes a few rows, but different ones from draw to draw.
+    far_rows = (
+        landscape.far_rows() if landscape.has_dominant(landscape.optima["few_rows"]) else None
+    )
     if overriding := priors.own_prior() or landscape.ties() or far_rows:
         return _present(overriding, misfit)
-    if deep := checks.size.surplus() if _is_surplus(checks) else _lack_of_rows(checks):
-        return _present(deep, misfit)
+    if _is_surplus(checks):
+        return _present(checks.size.surplus(), misfit)
+    if lack_of_rows := _lack_of_rows(checks):
+        rival = landscape.rivals() if landscape.has_dominant(is_rival(landscape.optima)) else None
+        return _present(lack_of_rows, rival, misfit)
     found = _present(landscape.rivals(), landscape.far_rows(), misfit, priors.among_priors())
     return found or _present(_lopsided_likelihood(checks))
 

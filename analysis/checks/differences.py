@@ -1,7 +1,7 @@
 """Whether the two fits agree, and if not, how they differ."""
 
 from ..core.settings import SETTINGS
-from ..core.shares import is_known
+from ..core.shares import UNKNOWN_SHARE, is_known
 from .suite import Checks
 
 _SETTINGS = SETTINGS.findings
@@ -11,6 +11,8 @@ def _in_mass(checks: Checks) -> str | None:
     alike = checks.landscape.alike
     if alike.share >= 1 - _SETTINGS.rival_mass:
         return None
+    if str(alike) == UNKNOWN_SHARE:
+        return "some of the posterior lies at other clusterings than EM's"
     only = "only " if is_known(*alike) and alike.share < 0.5 else ""
     return f"EM's clustering holds {only}{alike} of the posterior"
 

@@ -84,11 +84,9 @@ class Landscape(Check):
         )
         return Cause("ties", "the model", evidence, advice, "landscape")
 
-    @property
-    def isolates_the_same_rows(self) -> bool:
-        """A spare component also takes a few rows, but different ones from draw to draw."""
-        sparse = self.optima[self.optima["few_rows"]]
-        return bool((sparse["posterior_mass"] > _SETTINGS.same_rows_mass).any())
+    def has_dominant(self, among: Array) -> bool:
+        """Whether one of these optima holds most of the posterior."""
+        return bool((self.optima["posterior_mass"][among] > _SETTINGS.dominant_mass).any())
 
     def far_rows(self) -> Cause | None:
         if self.sparse.share < _SETTINGS.spurious_mass:

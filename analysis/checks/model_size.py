@@ -6,6 +6,7 @@ import numpy as np
 
 from ...em.core.wording import counted
 from ...em.mixture.predictor import Predictor
+from ...em.mixture.specification import Specification
 from ...em.search.multistart import Approach
 from ...em.search.optima import Optima
 from ...em.search.split_merge import with_one_fewer, with_one_more
@@ -19,7 +20,7 @@ _SETTINGS = SETTINGS.findings
 
 @dataclass(frozen=True)
 class ModelSize(Check):
-    n_components: int
+    spec: Specification
     n_rows: float
     bic_saved_by_one_fewer: float | None  # None where that has no proper fit
     supported: int  # the K at which BIC stops improving, going down from the fitted one
@@ -31,11 +32,11 @@ class ModelSize(Check):
 
     @property
     def has_fewer(self) -> bool:
-        return self.supported < self.n_components
+        return self.supported < self.spec.n_components
 
     def surplus(self) -> Cause:
         evidence = (
-            f"{self.n_components} components are more than the data support: BIC is "
+            f"{self.spec.n_components} components are more than the data support: BIC is "
             f"{self.bic_saved:,.1f} better with {self.supported}."
         )
         advice = f"Fit {counted(self.supported, 'component')}, or let mixlens choose how many."
@@ -73,7 +74,7 @@ def check_model_size(optima: Optima, rng: np.random.Generator) -> ModelSize:
         data.scaling.unstandardise(data.glimpse)
     )
     return ModelSize(
-        n_components=spec.n_components,
+        spec=spec,
         n_rows=data.total_weight,
         bic_saved_by_one_fewer=saved_by_one_fewer,
         supported=best.spec.n_components,

@@ -69,10 +69,12 @@ class Starts(Check):
         found = self.optima.log_likelihoods[0]
         searched = found - self.gain_from_draws
         text = (
-            f"The start matters: EM's own search ended at log L {searched:.2f}. "
+            f"EM's own search ended at log L {searched:.2f}. "
             f"Posterior draws led EM to a better optimum, {found:.2f}, which is the one reported."
         )
-        return Finding(text, "start", "landscape")
+        if self.gain_from_draws < _SETTINGS.telling_gain:
+            return Finding(text, "search", "landscape")
+        return Finding(f"The start matters. {text}", "start", "landscape")
 
 
 def _kmeans_partitions(

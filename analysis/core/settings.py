@@ -120,6 +120,7 @@ class OrdinaryStarts(NamedTuple):
     # They run to convergence, so that a miss is the start's fault and not the stopping rule's.
     tol: float = 1e-8
     max_iter: int = 500
+    telling_gain: float = 1.0  # in log-likelihood, of an optimum that only the draws led to
     usually: float = 0.5  # the start is a cause if more than this share of them miss
 
 
@@ -205,7 +206,7 @@ class Findings(NamedTuple):
     rival_mass: float = 0.10
     rival_reassigned: float = 0.02
     spurious_mass: float = 0.25  # of the posterior, at optima that EM sets aside
-    same_rows_mass: float = 0.6  # at any one of them
+    dominant_mass: float = 0.6  # at any one optimum
     # A share is quoted if it lies this many standard errors from none and from all, and its error
     # is under the largest. Otherwise it is given as a bound, if that is tight enough to mean much.
     clear_of_error: float = 2.0

@@ -5,6 +5,7 @@ import math
 from .settings import SETTINGS
 
 _SETTINGS = SETTINGS.findings
+UNKNOWN_SHARE = "an unknown share"
 
 
 def is_known(share: float, error: float) -> bool:
@@ -17,7 +18,7 @@ def share_with_error(share: float, error: float) -> str:
     """For a table or a figure."""
     if is_known(share, error) and 0.005 < share < 0.995:
         return f"{share:.0%} ± {error:.1%}"
-    return share_in_words(share, error).replace("an unknown share", "unknown")
+    return share_in_words(share, error).replace(UNKNOWN_SHARE, "unknown")
 
 
 def share_in_words(share: float, error: float) -> str:
@@ -29,4 +30,4 @@ def share_in_words(share: float, error: float) -> str:
         return f"under {max(math.ceil(100 * (share + margin)), 1)}%"
     if share - margin >= 1 - bound:
         return f"over {min(math.floor(100 * (share - margin)), 99)}%"
-    return "an unknown share"
+    return UNKNOWN_SHARE
