@@ -94,7 +94,9 @@ def _kmeans_partitions(
 
 
 def _ordinary_starts(optima: Optima, context: Context) -> pd.DataFrame:
-    problem = replace(optima.problem, tol=_SETTINGS.tol, max_iter=_SETTINGS.max_iter)
+    problem = replace(
+        optima.problem, tol=_SETTINGS.tol, max_iter=_SETTINGS.max_iter, accelerate=False
+    )
     data, n_components, rng = problem.data, problem.spec.n_components, context.rng
     affordable = _SETTINGS.budget / (_SETTINGS.typical_steps * problem.cost)
     count = int(np.clip(affordable, _SETTINGS.least, _SETTINGS.most))

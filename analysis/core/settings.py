@@ -117,9 +117,10 @@ class OrdinaryStarts(NamedTuple):
     budget: float = 1.0
     typical_steps: int = 40
     kmeans_steps: int = 20
-    # They run to convergence, so that a miss is the start's fault and not the stopping rule's.
+    # They take as many plain steps as scikit-learn allows, but do not stop early as it does. So a
+    # miss is the start's fault, and not the stopping rule's.
     tol: float = 1e-8
-    max_iter: int = 500
+    max_iter: int = 100
     telling_gain: float = 1.0  # in log-likelihood, of an optimum that only the draws led to
     usually: float = 0.5  # the start is a cause if more than this share of them miss
 

@@ -247,8 +247,8 @@ class Search(NamedTuple):
     # A screened run is finished if it trails by under this many rival gaps, and this much a row.
     contender_gaps: float = 3.0
     contender_gap_per_row: float = 0.01
-    # Where the budget is short, a run is dropped this many steps after its warm-up if it then trails
-    # by this much more for each row.
+    # Where the budget is short, a run is dropped this many steps after its warm-up, if it then
+    # trails by this much more for each row.
     trial_steps: int = 8
     hopeless_gap_per_row: float = 0.05
     finishing_steps: int = 600

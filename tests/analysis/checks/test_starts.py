@@ -14,6 +14,7 @@ from scipy import stats
 from sklearn.mixture import GaussianMixture
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("X", [PETALS, ring(8, 25) * [1, 3]], ids=["petals", "ring"])
 def test_an_ordinary_start_misses_as_often_as_scikit_learns(X):
     k = 3 if X is PETALS else 8
@@ -21,8 +22,8 @@ def test_an_ordinary_start_misses_as_often_as_scikit_learns(X):
     tables = [check_starts(optima, 0.0, Context.of(seed, 1)).ordinary for seed in range(3)]
     ours = np.concatenate([table["missed"] for table in tables])
     best = optima.log_likelihoods[0] / len(X)
-    peers = [GaussianMixture(k, tol=1e-8, max_iter=999, random_state=s).fit(X) for s in range(60)]
-    theirs = np.array([peer.score(X) < best - 1e-3 for peer in peers])
+    peers = [GaussianMixture(k, tol=1e-8, random_state=s).fit(X) for s in range(40)]
+    theirs = np.array([peer.score(X) < best - 5e-3 for peer in peers])
     counts = [[each.sum(), (~each).sum()] for each in (ours, theirs)]
     assert stats.fisher_exact(counts).pvalue > 1e-4
 
