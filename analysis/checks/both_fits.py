@@ -45,6 +45,6 @@ def fit_both_ways(
     searched = optima.runs[:1]
     optima, basins = explore_basins(optima, posterior.draws, context.threads)
     gain = float(optima.runs.log_likelihood[0] - searched.log_likelihood[0])
-    if optimum_of(optima, searched)[0] == 0:
+    if gain < 0 or optimum_of(optima, searched)[0] == 0:
         gain = 0.0
     return BothFits(optima, Fit.of(optima), posterior.matched_to(optima.best), basins, gain)

@@ -6,7 +6,6 @@ and starts that go astray. So causes are taken from the deepest, and those two e
 
 from ..core.settings import SETTINGS
 from .check import Cause
-from .landscape import is_rival
 from .suite import Checks
 
 _SETTINGS = SETTINGS.findings
@@ -27,7 +26,7 @@ def _is_surplus(checks: Checks) -> bool:
 
 def _too_few_rows(checks: Checks, effects: list[str]) -> Cause:
     evidence = f"{checks.size.n_rows:,.0f} rows are too few for this model: {'; '.join(effects)}."
-    simpler = ", as would tied covariances" if checks.size.spec.form.name != "tied" else ""
+    simpler = ", as would tied covariances" if checks.size.spec.can_share_covariances else ""
     advice = (
         "Report the posterior, and not EM's estimates or standard errors. "
         f"More rows would sharpen it{simpler}."
@@ -52,13 +51,16 @@ def _lack_of_rows(checks: Checks) -> Cause | None:
 
 
 def _lopsided_likelihood(checks: Checks) -> Cause | None:
-    """What is left when the posterior surrounds EM's optimum, and nothing else is amiss."""
+    """The posterior surrounds EM's optimum, but the likelihood there is no bell curve."""
     alike, estimates = checks.landscape.alike, checks.estimates
     if alike.share < _SETTINGS.surrounds or estimates.largest_gap.sds > _SETTINGS.lopsided_gap:
         return None
+    if not checks.bell_error > _SETTINGS.bell_error:
+        return None
     effect = (
         f"{alike} of the posterior surrounds EM's optimum, but the likelihood there is not yet the "
-        "bell shape that EM's estimates and errors assume"
+        f"bell shape that EM's errors assume, which misses its log by {checks.bell_error:,.1f} "
+        "at a typical draw"
     )
     return _too_few_rows(checks, [effect])
 
@@ -75,15 +77,13 @@ def causes_of_difference(checks: Checks) -> list[Cause]:
     """The deepest first. There are none if no check accounts for the difference."""
     landscape, priors, misfit = checks.landscape, checks.priors, _misfit(checks)
     # A spare component also takes a few rows, but different ones from draw to draw.
-    far_rows = (
-        landscape.far_rows() if landscape.has_dominant(landscape.optima["few_rows"]) else None
-    )
+    far_rows = landscape.far_rows() if landscape.heaviest_sparse > _SETTINGS.dominant_mass else None
     if overriding := priors.own_prior() or landscape.ties() or far_rows:
         return _present(overriding, misfit)
     if _is_surplus(checks):
         return _present(checks.size.surplus(), misfit)
     if lack_of_rows := _lack_of_rows(checks):
-        rival = landscape.rivals() if landscape.has_dominant(is_rival(landscape.optima)) else None
+        rival = landscape.rivals() if landscape.heaviest_rival > _SETTINGS.dominant_mass else None
         return _present(lack_of_rows, rival, misfit)
     found = _present(landscape.rivals(), landscape.far_rows(), misfit, priors.among_priors())
     return found or _present(_lopsided_likelihood(checks))

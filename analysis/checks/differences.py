@@ -9,7 +9,7 @@ _SETTINGS = SETTINGS.findings
 
 def _in_mass(checks: Checks) -> str | None:
     alike = checks.landscape.alike
-    if alike.share >= 1 - _SETTINGS.rival_mass:
+    if checks.landscape.unlike.share <= _SETTINGS.rival_mass:
         return None
     if str(alike) == UNKNOWN_SHARE:
         return "some of the posterior lies at other clusterings than EM's"
@@ -63,7 +63,8 @@ def differences(checks: Checks) -> list[str]:
 
 
 def agreement_in_words(checks: Checks) -> str:
-    return (
-        f"no estimate is more than {checks.estimates.largest_gap.sds:.2f} posterior sds from its "
-        f"posterior mean, and EM's clustering holds {checks.landscape.alike} of the posterior"
-    )
+    gap, alike = checks.estimates.largest_gap.sds, str(checks.landscape.alike)
+    text = f"no estimate is more than {gap:.2f} posterior sds from its posterior mean"
+    if alike == UNKNOWN_SHARE:
+        return text
+    return f"{text}, and EM's clustering holds {alike} of the posterior"

@@ -37,14 +37,17 @@ class Landscape(Check):
     optima: pd.DataFrame
     basins: pd.DataFrame
     n_followed: int
-    # The posterior mass of four sets of optima:
+    # The posterior mass of five sets of optima:
     alike: Mass  # EM's, and those that cluster the rows as it does
-    rival: Mass  # the proper ones that do not
+    unlike: Mass  # all the others
+    rival: Mass  # those of them that are proper
     collapsed: Mass  # those with a component on tied values
     sparse: Mass  # those with a component on a few rows
     # What is wrong with the heaviest of each of the last two.
     collapse: str
     sparseness: str
+    heaviest_sparse: float  # the mass of the last of those
+    can_share_covariances: bool
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"optima": self.optima, "basins": self.basins}
@@ -78,15 +81,16 @@ class Landscape(Check):
             f"A normal component cannot describe tied values, yet {self.collapsed} of the "
             f"posterior lies at optima that rest on them. In the heaviest, {self.collapse}."
         )
+        tied = ", or use tied covariances, under which no one component can collapse"
         advice = (
-            "Report neither fit. Leave out the column named, or use tied covariances, under which "
-            "no one component can collapse."
+            "Report neither fit. Leave out the column named"
+            f"{tied if self.can_share_covariances else ''}."
         )
         return Cause("ties", "the model", evidence, advice, "landscape")
 
-    def has_dominant(self, among: Array) -> bool:
-        """Whether one of these optima holds most of the posterior."""
-        return bool((self.optima["posterior_mass"][among] > _SETTINGS.dominant_mass).any())
+    @property
+    def heaviest_rival(self) -> float:
+        return self.optima["posterior_mass"].to_numpy()[is_rival(self.optima)].max(initial=0)
 
     def far_rows(self) -> Cause | None:
         if self.sparse.share < _SETTINGS.spurious_mass:
@@ -97,9 +101,14 @@ class Landscape(Check):
         )
         advice = (
             "Look at those rows. If they are errors or outliers, leave them out and fit again. If "
-            "they are a real group, report the posterior, or use tied covariances."
+            "they are a real group, report the posterior"
+            f"{', or use tied covariances' if self.can_share_covariances else ''}."
         )
         return Cause("few_rows", "the model", evidence, advice, "landscape")
+
+
+def is_alike(optima: pd.DataFrame) -> Array:
+    return (optima["share_reassigned"] < _SETTINGS.rival_reassigned).to_numpy()
 
 
 def is_rival(optima: pd.DataFrame) -> Array:
@@ -164,10 +173,10 @@ def check_landscape(fits: BothFits, dataset: Dataset) -> Landscape:
     masses, errors = basins.masses(draws, np.eye(n_optima, dtype=bool))
     optima = optima_table(fits.fit, dataset, posterior_mass=masses, posterior_mass_se=errors)
     on_ties = (optima["collapsed"] & ~optima["few_rows"]).to_numpy()
-    is_alike = (optima["share_reassigned"] < _SETTINGS.rival_reassigned).to_numpy()
-    on_few_rows = optima["few_rows"].to_numpy()
-    sets = np.column_stack([is_alike, is_rival(optima), on_ties, on_few_rows])
-    alike, rival, collapsed, sparse = map(Mass, *basins.masses(draws, sets))
+    on_few_rows = optima["few_rows"].to_numpy() & ~fits.optima.has_empty_component
+    like_em = is_alike(optima)
+    sets = np.column_stack([like_em, ~like_em, is_rival(optima), on_ties, on_few_rows])
+    alike, unlike, rival, collapsed, sparse = map(Mass, *basins.masses(draws, sets))
     collapse, sparseness = (
         fits.optima.describe_flaw(int(np.where(chosen, masses, -1).argmax()))
         for chosen in (on_ties, on_few_rows)
@@ -183,10 +192,13 @@ def check_landscape(fits: BothFits, dataset: Dataset) -> Landscape:
         basins=_basin_table(fits),
         n_followed=len(basins.followed),
         alike=alike,
+        unlike=unlike,
         rival=rival,
         collapsed=collapsed,
         sparse=sparse,
         collapse=collapse,
         sparseness=sparseness,
+        heaviest_sparse=float(masses[on_few_rows].max(initial=0)),
+        can_share_covariances=fits.fit.spec.can_share_covariances,
         notes=notes,
     )

@@ -8,6 +8,8 @@ import pandas as pd
 
 from ...em.core.arrays import Array
 from ...em.core.context import Context
+from ...em.core.wording import counted
+from ...em.mixture.matching import matched_to
 from ...em.mixture.parameters import Parameters
 from ...em.mixture.quantities import quantities, quantity_table
 from ...models.estimators.posterior import Sampling, sample_posterior
@@ -20,6 +22,7 @@ from ..core.shares import share_in_words
 from .basins import UNKNOWN, Basins, locate
 from .both_fits import BothFits
 from .check import Cause, Check
+from .landscape import Landscape, is_alike
 from .parameters import quantity_in_words
 
 _SETTINGS, _FINDINGS = SETTINGS.priors, SETTINGS.findings
@@ -35,6 +38,9 @@ class Pull(NamedTuple):
     narrowing: float  # the largest ratio of the default's sd to the user's
     narrowed: str
     gap: float  # the widest that remains between EM and the default's posterior, in its own sds
+    # Two runs that have not converged differ anyway. Then the prior counts only if it is the one
+    # that makes most of the gap.
+    is_trusted: bool
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class PriorSensitivity(Check):
 
     def own_prior(self) -> Cause | None:
         """If the user's prior moves or narrows the posterior."""
-        if (pull := self.pull) is None:
+        if (pull := self.pull) is None or not pull.is_trusted:
             return None
         if pull.shift > _FINDINGS.large_gap:
             evidence = f"Your prior moves {pull.shifted} by {pull.shift:,.1f} posterior sds"
@@ -67,14 +73,14 @@ class PriorSensitivity(Check):
         table = self.table
         if table["converged"][0]:  # otherwise nothing has converged, and all is provisional
             table = table[table["converged"]]
-        mass, error = table["mass_of_em_optimum"], table["mass_se"]
+        mass, error = table["mass_of_em_clustering"], table["mass_se"]
         low, high = mass.idxmin(), mass.idxmax()
         beyond_error = _FINDINGS.clear_of_error * np.hypot(error[low], error[high])
         worst = table.loc[table["largest_shift_sd"].idxmax()]
         moves_an_estimate = worst["largest_shift_sd"] > _FINDINGS.large_gap
         if mass[high] - mass[low] > max(_FINDINGS.prior_mass_range, beyond_error):
             ends = [share_in_words(mass[line], error[line]) for line in (low, high)]
-            effect = f"the posterior mass of EM's optimum runs from {ends[0]} to {ends[1]}"
+            effect = f"the posterior mass of EM's clustering runs from {ends[0]} to {ends[1]}"
         elif moves_an_estimate and worst["share_reassigned"] > _FINDINGS.prior_reassigned:
             effect = (
                 f"{worst['shifted_most']} moves by {worst['largest_shift_sd']:.1f} posterior sds, "
@@ -82,7 +88,7 @@ class PriorSensitivity(Check):
             )
         else:
             return None
-        evidence = f"Across {len(table)} reasonable priors, {effect}."
+        evidence = f"Across the fitted prior and {counted(len(table) - 1, 'other')}, {effect}."
         advice = "State the prior, and report the range over priors."
         return Cause("prior_sensitive", "the prior", evidence, advice, "priors")
 
@@ -92,7 +98,8 @@ class _Conclusions(NamedTuple):
     converged: bool
     means: Array  # of each quantity
     masses: Array  # of each optimum
-    mass_error: float  # of the first
+    alike: float  # the mass of EM's clustering
+    alike_error: float
     labels: Array  # of each checked row
 
 
@@ -115,6 +122,10 @@ def other_priors(fits: BothFits) -> dict[str, Prior]:
     }
 
 
+def _effective_share(importance: Array) -> float:
+    return 1 / (len(importance) * np.square(importance).sum())
+
+
 def importance_towards(other: Target, target: Target, mixtures: Parameters) -> Array | None:
     """Pareto-smoothed shares that turn draws from `target` into draws from `other`, if reliable."""
     from arviz_stats.base import array_stats
@@ -127,101 +138,131 @@ def importance_towards(other: Target, target: Target, mixtures: Parameters) -> A
     except ValueError:  # too few draws for a tail
         return None
     importance = np.exp(smoothed)
-    effective_share = 1 / (len(importance) * np.square(importance).sum())
     reliable = pareto_k <= SETTINGS.second_opinions.high_pareto_k
-    return importance if reliable and effective_share > _SETTINGS.least_effective_share else None
+    reliable &= _effective_share(importance) > _SETTINGS.least_effective_share
+    return importance if reliable else None
 
 
-def _conclude(
-    fits: BothFits, draws: Draws, basins: Basins, rows: Array, importance: Array | None = None
-) -> _Conclusions:
-    method, converged = "reweighted", fits.posterior.converged
-    if importance is None:
-        method, converged = "sampled", converged and draws.converged
-        importance = np.full(len(draws), 1 / len(draws))
-    means = importance @ quantities(draws.mixtures, fits.fit.scaling)
-    followed, known = importance[basins.followed], basins.optimum != UNKNOWN
-    masses = np.bincount(basins.optimum[known], followed[known], len(fits.optima)) / followed.sum()
-    is_first = np.arange(len(fits.optima))[:, None] == 0
-    unevenness = np.sqrt(len(importance) * np.square(importance).sum())
-    error = basins.masses(draws, is_first)[1][0] * unevenness
-    some = draws.thinned(_SETTINGS.membership_draws)
-    chunks = fits.posterior.target.predictor(draws.mixtures[some]).chunks(rows)
-    membership = np.hstack(
-        [np.tensordot(importance[some], chunk.membership, 1) for chunk in chunks]
-    )
-    return _Conclusions(method, converged, means, masses, error, membership.argmax(axis=0))
+@dataclass(frozen=True)
+class _Trials:
+    """Draws conclusions under one prior after another, always in the same terms."""
+
+    fits: BothFits
+    alike: Array  # the optima that cluster the rows as EM's does
+    rows: Array  # whose labels are compared
+    context: Context
+
+    def _conclude(self, draws: Draws, basins: Basins, importance: Array | None) -> _Conclusions:
+        fits = self.fits
+        method, converged = "reweighted", fits.posterior.converged
+        if importance is None:
+            method, converged = "sampled", converged and draws.converged
+            importance = np.full(len(draws), 1 / len(draws))
+        means = importance @ quantities(draws.mixtures, fits.fit.scaling)
+        followed, known = importance[basins.followed], basins.optimum != UNKNOWN
+        masses = np.bincount(basins.optimum[known], followed[known], len(fits.optima))
+        masses /= followed.sum()
+        error = (
+            basins.masses(draws, self.alike[:, None])[1][0] / _effective_share(importance) ** 0.5
+        )
+        some = draws.thinned(_SETTINGS.membership_draws)
+        chunks = fits.posterior.target.predictor(draws.mixtures[some]).chunks(self.rows)
+        membership = [np.tensordot(importance[some], chunk.membership, 1) for chunk in chunks]
+        labels = np.hstack(membership).argmax(axis=0)
+        return _Conclusions(
+            method, converged, means, masses, masses[self.alike].sum(), error, labels
+        )
+
+    def of_fitted_draws(self, importance: Array | None = None) -> _Conclusions:
+        return self._conclude(self.fits.posterior.draws, self.fits.basins, importance)
+
+    def of_fresh_draws(self, draws: Draws) -> _Conclusions:
+        return self._conclude(draws, locate(self.fits.optima, draws, self.context.threads), None)
+
+    def importance_under(self, prior: Prior) -> Array | None:
+        target = self.fits.posterior.target
+        return importance_towards(
+            target.with_prior(prior), target, self.fits.posterior.draws.mixtures
+        )
+
+    def sample_under(self, prior: Prior) -> Draws:
+        fits, quiet = self.fits, self.context.quiet()
+        sampling = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=_SETTINGS.budget)
+        other = fits.posterior.target.with_prior(prior)
+        draws = sample_posterior(other, sampling, quiet, fits.optima, thorough=False).draws
+        return draws.matched_to(fits.posterior.draws.mixtures.mean())
+
+    def under(self, prior: Prior) -> _Conclusions | None:
+        """None if that would take a long run."""
+        if (importance := self.importance_under(prior)) is not None:
+            return self.of_fitted_draws(importance)
+        if _SETTINGS.typical_sweeps * sweep_cost(self.fits.posterior.target) > _SETTINGS.affordable:
+            return None
+        return self.of_fresh_draws(self.sample_under(prior))
 
 
-def _sample_under(other: Target, fits: BothFits, context: Context) -> Draws:
-    sampling = Sampling(draws=_SETTINGS.draws, chains=_SETTINGS.chains, budget=_SETTINGS.budget)
-    draws = sample_posterior(other, sampling, context.quiet(), fits.optima, thorough=False).draws
-    return draws.matched_to(fits.optima.best)
-
-
-def _under(prior: Prior, fits: BothFits, rows: Array, context: Context) -> _Conclusions | None:
-    """None if that would take a long run."""
-    target, draws = fits.posterior.target, fits.posterior.draws
-    other = target.with_prior(prior)
-    if (importance := importance_towards(other, target, draws.mixtures)) is not None:
-        return _conclude(fits, draws, fits.basins, rows, importance)
-    if _SETTINGS.typical_sweeps * sweep_cost(target) > _SETTINGS.affordable:
-        return None
-    afresh = _sample_under(other, fits, context).matched_to(draws.mixtures.mean())
-    return _conclude(fits, afresh, locate(fits.optima, afresh, context.threads), rows)
-
-
-def _pull_of_own_prior(fits: BothFits, context: Context) -> Pull:
-    draws = _sample_under(fits.posterior.target.with_prior(Prior()), fits, context)
-    stacks = fits.posterior.draws.mixtures, draws.mixtures, fits.optima.best
-    own, default, em = (quantities(stack, fits.fit.scaling) for stack in stacks)
+def _pull_away_from(default: Draws, fits: BothFits) -> Pull:
+    scaling, best = fits.fit.scaling, fits.optima.best
+    stacks = fits.posterior.draws.mixtures, default.mixtures
+    own, usual = (quantities(stack, scaling) for stack in stacks)
     own_sds, sds = (
-        np.where(np.ptp(each, axis=0) > 0, each.std(axis=0), np.inf) for each in (own, default)
+        np.where(np.ptp(each, axis=0) > 0, each.std(axis=0), np.inf) for each in (own, usual)
     )
-    shifts = np.abs(own.mean(axis=0) - default.mean(axis=0)) / own_sds
-    narrowing = default.std(axis=0) / own_sds
+    shifts = np.abs(own.mean(axis=0) - usual.mean(axis=0)) / own_sds
+    narrowing = usual.std(axis=0) / own_sds
+    own_gap = np.abs((quantities(best, scaling) - own.mean(axis=0)) / own_sds).max()
+    em = quantities(matched_to(default.mixtures.mean(), best), scaling)
+    gap = np.abs((em - usual.mean(axis=0)) / sds).max()
     names = quantity_table(fits.fit.spec, fits.fit.names)
     return Pull(
-        draws=draws,
+        draws=default,
         shift=shifts.max(),
         shifted=quantity_in_words(names.iloc[shifts.argmax()]),
         narrowing=narrowing.max(),
         narrowed=quantity_in_words(names.iloc[narrowing.argmax()]),
-        gap=np.abs((em - default.mean(axis=0)) / sds).max(),
+        gap=gap,
+        is_trusted=(fits.posterior.converged and default.converged) or gap < own_gap / 2,
     )
 
 
+def _under_the_default(trials: _Trials) -> tuple[_Conclusions, Pull | None]:
+    importance = trials.importance_under(Prior())
+    if importance is not None and _effective_share(importance) > _SETTINGS.harmless_share:
+        return trials.of_fitted_draws(importance), None
+    draws = trials.sample_under(Prior())
+    return trials.of_fresh_draws(draws), _pull_away_from(draws, trials.fits)
+
+
 def check_priors(
-    fits: BothFits, prior_was_given: bool, rows: Array, context: Context
+    fits: BothFits, landscape: Landscape, prior_was_given: bool, rows: Array, context: Context
 ) -> PriorSensitivity:
-    draws, notes = fits.posterior.draws, []
+    trials, notes = _Trials(fits, is_alike(landscape.optima), rows, context), []
     names = quantity_table(fits.fit.spec, fits.fit.names)
-    sds = quantities(draws.mixtures, fits.fit.scaling).std(axis=0)
-    fitted = _conclude(fits, draws, fits.basins, rows)
+    sds = quantities(fits.posterior.draws.mixtures, fits.fit.scaling).std(axis=0)
+    fitted = trials.of_fitted_draws()
 
     def line(name: str, found: _Conclusions) -> dict[str, Any]:
         shifts = np.abs(found.means - fitted.means) / np.where(sds > 0, sds, np.inf)
+        shifted = "" if found is fitted else quantity_in_words(names.iloc[shifts.argmax()])
         return {
             "prior": name,
             "method": found.method,
             "converged": found.converged,
             "mass_of_em_optimum": found.masses[0],
-            "mass_se": found.mass_error,
+            "mass_of_em_clustering": found.alike,
+            "mass_se": found.alike_error,
             "leading_optimum": int(found.masses.argmax()),
             "largest_shift_sd": shifts.max(),
-            "shifted_most": ""
-            if found is fitted
-            else quantity_in_words(names.iloc[shifts.argmax()]),
+            "shifted_most": shifted,
             "share_reassigned": (found.labels != fitted.labels).mean(),
         }
 
-    lines = [line("as fitted", fitted)]
-    pull = _pull_of_own_prior(fits, context) if prior_was_given else None
-    if pull is not None:
-        basins = locate(fits.optima, pull.draws, context.threads)
-        lines.append(line(DEFAULT, _conclude(fits, pull.draws, basins, rows)))
+    lines, pull = [line("as fitted", fitted)], None
+    if prior_was_given:
+        by_default, pull = _under_the_default(trials)
+        lines.append(line(DEFAULT, by_default))
     for name, prior in other_priors(fits).items():
-        if (found := _under(prior, fits, rows, context)) is None:
+        if (found := trials.under(prior)) is None:
             notes.append(f"The prior '{name}' was not tried: it needs a long run of its own.")
         else:
             lines.append(line(name, found))

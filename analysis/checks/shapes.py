@@ -82,6 +82,7 @@ def l_shape(values: Array) -> Array:
         coefficient = coefficient * (rank - order) / np.maximum(n - 1 - order, 1)
     b0, b1, b2, b3 = moments
     l2 = np.maximum(2 * b1 - b0, 1e-300)
+    l2[np.fmax.reduce(values) == np.fmin.reduce(values)] = np.nan  # a constant has no shape
     return np.array([6 * b2 - 6 * b1 + b0, 20 * b3 - 30 * b2 + 12 * b1 - b0]) / l2
 
 

@@ -15,7 +15,8 @@ from ...em.mixture.parameters import Parameters
 from ...em.mixture.predictor import Predictor
 from ...em.search.optima import Optima
 from ...em.search.partitions import Partitions, filled, sample_of_rows
-from ...em.search.runs import run_em
+from ...em.search.runs import Runs, run_em
+from ...em.search.spurious import assess
 from ..core.agreement import share_reassigned
 from ..core.finding import Finding, search_in_words
 from ..core.settings import SETTINGS
@@ -44,7 +45,9 @@ class Starts(Check):
             shortfall = typical["shortfall"]
             height = f"{shortfall:,.1f} lower in log-likelihood"
             if shortfall < 0.05:
-                height = "just as likely" if shortfall > -0.05 else "likelier, but spurious"
+                height = "just as likely" if shortfall > -0.05 else "likelier"
+            if typical["spurious"]:
+                height += ", but spurious" if shortfall < 0.05 else ", is spurious"
             text += (
                 f" A typical miss is {height}, and "
                 f"assigns {typical['share_reassigned']:.0%} of the rows differently."
@@ -93,6 +96,18 @@ def _kmeans_partitions(
     return np.array([labels for _, labels in runs])
 
 
+def _finished_if_close(optima: Optima, runs: Runs, threads: int) -> Runs:
+    """One that is still creeping up a flat top was stopped too soon, not started badly."""
+    shortfall = optima.runs.log_likelihood[0] - runs.log_likelihood
+    creeping = np.flatnonzero(~runs.converged & (shortfall < EM_SETTINGS.search.rival_gap))
+    if len(creeping):
+        problem = replace(
+            optima.problem, tol=SETTINGS.basins.tol, max_iter=SETTINGS.basins.max_iter
+        )
+        runs[creeping] = run_em(problem, runs.parameters[creeping], threads=threads)
+    return runs[runs.succeeded]
+
+
 def _ordinary_starts(optima: Optima, context: Context) -> pd.DataFrame:
     problem = replace(
         optima.problem, tol=_SETTINGS.tol, max_iter=_SETTINGS.max_iter, accelerate=False
@@ -103,7 +118,7 @@ def _ordinary_starts(optima: Optima, context: Context) -> pd.DataFrame:
     rows = sample_of_rows(data, n_components, rng)
     partitions = Partitions(rows, _kmeans_partitions(filled(rows, rng), n_components, count, rng))
     runs = run_em(problem, Parameters.join(partitions.as_starts(problem)), threads=context.threads)
-    runs = runs[runs.succeeded]
+    runs = _finished_if_close(optima, runs[runs.succeeded], context.threads)
 
     def labels(mixture: Parameters) -> Array:
         return Predictor(mixture[None], data.scaling, data.names).labels(rows)
@@ -111,15 +126,17 @@ def _ordinary_starts(optima: Optima, context: Context) -> pd.DataFrame:
     best = labels(optima.best)
     reassigned = [share_reassigned(best, labels(runs.parameters[s])) for s in range(len(runs))]
     shortfall = optima.runs.log_likelihood[0] - runs.log_likelihood
-    return _table(shortfall, np.array(reassigned))
+    flaws = assess(problem, runs.parameters, runs.log_likelihood)
+    return _table(shortfall, np.array(reassigned), (flaws.too_few | flaws.redundant).any(axis=1))
 
 
-def _table(shortfall: Array, reassigned: Array) -> pd.DataFrame:
+def _table(shortfall: Array, reassigned: Array, spurious: Array) -> pd.DataFrame:
     missed = reassigned >= SETTINGS.findings.rival_reassigned
-    return pd.DataFrame({"shortfall": shortfall, "share_reassigned": reassigned, "missed": missed})
+    table = pd.DataFrame({"shortfall": shortfall, "share_reassigned": reassigned})
+    return table.assign(missed=missed, spurious=spurious)
 
 
 def check_starts(optima: Optima, gain_from_draws: float, context: Context) -> Starts:
     if optima.problem.spec.n_components == 1:
-        return Starts(optima, _table(np.zeros(0), np.zeros(0)), 0.0)
+        return Starts(optima, _table(*np.zeros((3, 0))), 0.0)
     return Starts(optima, _ordinary_starts(optima, context), gain_from_draws)

@@ -9,6 +9,7 @@ from ...models.posterior.prior import Prior
 from ..core.row_sample import RowSample
 from ..core.settings import SETTINGS
 from ..input.dataset import Dataset
+from .bell_shape import bell_error
 from .both_fits import BothFits
 from .check import Check
 from .held_out import HeldOut, check_held_out
@@ -35,6 +36,7 @@ class Checks:
     labels: Labels
     size: ModelSize
     starts: Starts
+    bell_error: float
     bic_saved_by_one_more: float  # sought only where the shapes fail
 
     def all(self) -> list[Check]:
@@ -62,7 +64,7 @@ def run_checks(fits: BothFits, dataset: Dataset, prior: Prior | None, context: C
     estimates = check_estimates(fits, context)
     context.report("trying other priors")
     sample = RowSample.of(target, SETTINGS.shapes.rows, rng)
-    priors = check_priors(fits, prior is not None, sample.values, context)
+    priors = check_priors(fits, landscape, prior is not None, sample.values, context)
     context.report("checking the model")
     shapes = _check_shapes(fits, priors, sample, rng)
     context.report("predicting held-out rows")
@@ -80,5 +82,6 @@ def run_checks(fits: BothFits, dataset: Dataset, prior: Prior | None, context: C
         labels=labels,
         size=check_model_size(fits.optima, rng),
         starts=check_starts(fits.optima, fits.gain_from_draws, context),
+        bell_error=bell_error(fits, context.threads),
         bic_saved_by_one_more=bic_saved_by_one_more(fits.optima, rng) if shapes.fail else 0.0,
     )

@@ -10,12 +10,19 @@ from .suite import Checks
 _MOST_DIFFERENCES = 2  # that one sentence can hold
 
 
-def _further(causes: list[Cause]) -> list[Finding]:
-    return [cause.finding(f"{cause.source.capitalize()} matters too.") for cause in causes]
+def _after_the_first(causes: list[Cause]) -> list[Finding]:
+    def opening(cause: Cause) -> str:
+        if cause.source == causes[0].source:
+            return f"More is amiss with {cause.source}."
+        return f"{cause.source.capitalize()} matters too."
+
+    return [cause.finding(opening(cause)) for cause in causes[1:]]
 
 
-def _advice(steps: list[str]) -> Finding:
-    return Finding(f"What to do: {steps[0][0].lower()}{' '.join(steps)[1:]}", "advice")
+def _continued(sentences: list[str]) -> str:
+    """As the rest of a sentence."""
+    text = " ".join(sentences)
+    return text[0].lower() + text[1:]
 
 
 def _where_they_differ(checks: Checks, clauses: list[str]) -> tuple[list[Finding], list[str]]:
@@ -33,7 +40,7 @@ def _where_they_differ(checks: Checks, clauses: list[str]) -> tuple[list[Finding
         first.advice,
         *(each.advice for each in others if each.kind == "misfit" and reports_a_fit),
     ]
-    return [lead, *_further(others)], steps
+    return [lead, *_after_the_first(causes)], steps
 
 
 def _where_they_agree(checks: Checks, is_sound: bool) -> tuple[list[Finding], list[str]]:
@@ -42,7 +49,7 @@ def _where_they_agree(checks: Checks, is_sound: bool) -> tuple[list[Finding], li
     steps = [cause.advice for cause in causes]
     if doubts and doubts[0].source == "the model":
         opening = "EM and the posterior agree, but both fit the wrong model."
-        return [causes[0].finding(opening), *_further(causes[1:])], steps
+        return [causes[0].finding(opening), *_after_the_first(causes)], steps
     text = f"EM and the posterior agree: {agreement_in_words(checks)}."
     if is_sound and not doubts:
         needs_care = start or checks.starts.gain_from_draws
@@ -63,7 +70,8 @@ def findings_for(fits: BothFits, checks: Checks) -> list[Finding]:
     elif cautions:
         steps = steps or ["Report the posterior, since EM has not converged."]
     if not converged:
-        steps = ["Quote no posterior number until the sampler has converged.", *steps]
+        then = [f"If these findings then stand, {_continued(steps)}"] if steps else []
+        steps = ["Quote no posterior number until the sampler has converged.", *then]
 
     start_was_named = any(finding.kind == "start" for finding in verdict)
     rest = [
@@ -72,7 +80,8 @@ def findings_for(fits: BothFits, checks: Checks) -> list[Finding]:
         checks.known_classes and checks.known_classes.finding(),
     ]
     improved = checks.starts.improvement()
-    of_em = [*cautions, *([improved] if improved else []), _advice(steps)]
+    advice = Finding(f"What to do: {_continued(steps)}", "advice")
+    of_em = [*cautions, *([improved] if improved else []), advice]
     others = [finding for finding in rest if finding]
     if converged:
         return [*verdict, *of_em, *others, *set_aside(fits.optima)]

@@ -165,6 +165,8 @@ class Priors(NamedTuple):
     least_log_ratio: float = 1e-9  # priors that differ by less are the same
     # Draws are reweighted if Pareto k allows, and that keeps this share of their effective number.
     least_effective_share: float = 0.3
+    # If this share is kept, no mean can move by a whole sd (by Cauchy and Schwarz's inequality).
+    harmless_share: float = 0.5
     # Otherwise the prior gets a short run of its own, unless this many sweeps would cost too much.
     budget: float = 3.0
     chains: int = 4
@@ -226,6 +228,9 @@ class Findings(NamedTuple):
     # lies within 1.8 sds of the peak; the largest of many gaps can be somewhat more.
     surrounds: float = 0.75
     lopsided_gap: float = 3.0
+    # A bell curve misses the log-likelihood by this much at one sd, if it is centred one sd away.
+    bell_error: float = 0.5
+    bell_draws: int = 24
     # The prior matters if it moves EM's optimum's mass this far, or an estimate and this many rows.
     prior_mass_range: float = 0.30
     prior_reassigned: float = 0.01

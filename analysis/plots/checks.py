@@ -75,8 +75,11 @@ def memberships(result: Result) -> Figure:
 def priors(result: Result) -> Figure:
     table = result.tables["priors"]
     figure, axes = panels(3, 3, 0.42 * len(table) + 0.4, sharey=True)
+    has_errors = "mass_se" in table  # the first release saved only the optimum's mass
+    of_what = "clustering" if has_errors else "optimum"
+    mass = f"mass_of_em_{of_what}"
     measures = {
-        "mass_of_em_optimum": ("mass of EM's\noptimum", 1.0),
+        mass: (f"mass of EM's\n{of_what}", 1.0),
         "largest_shift_sd": ("largest shift\n(posterior sds)", 1.0),
         "share_reassigned": ("rows that change\ncomponent", 0.1),
     }
@@ -85,16 +88,14 @@ def priors(result: Result) -> Figure:
     )
     for ax, (name, (title, least)) in zip(axes, measures.items(), strict=True):
         ax.barh(names, table[name], 0.6, color=[INK] + [GREY] * (len(table) - 1))
-        widest = 1.0 if name == "mass_of_em_optimum" else max(least, 1.1 * table[name].max())
+        widest = 1.0 if name == mass else max(least, 1.1 * table[name].max())
         ax.set(title=title, xlim=(0, widest))
         ax.locator_params(axis="x", nbins=3)
         if "shift" not in name:
             ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    if "mass_se" in table:  # results from the first release have none
+    if has_errors:
         errors = SETTINGS.findings.clear_of_error * table["mass_se"]
-        axes[0].errorbar(
-            table["mass_of_em_optimum"], names, xerr=errors, fmt="none", color="#d55e00"
-        )
+        axes[0].errorbar(table[mass], names, xerr=errors, fmt="none", color="#d55e00")
     axes[0].invert_yaxis()
     return figure
 

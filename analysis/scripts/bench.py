@@ -53,17 +53,24 @@ def search_trial(seed: int) -> dict[str, Any]:
     }
 
 
+def _is_alike_on_every_axis(events: np.ndarray) -> bool:
+    """Whether events[chain, draw, axis] are equally frequent, within Monte Carlo error."""
+    for excess in np.moveaxis(events - events.mean(axis=-1, keepdims=True), -1, 0):
+        error = float(azs.mcse(excess)) if np.ptp(excess) else 0.0
+        if abs(excess.mean()) > MONTE_CARLO_ERRORS * np.hypot(error, 1 / excess.size):
+            return False
+    return True
+
+
 def modes_trial(seed: int) -> dict[str, Any]:
-    """By symmetry, each axis is equally likely to be the one that best parts the components."""
+    """By symmetry, each axis is as likely to lead, and to side with the next, as any other."""
     problem = symmetric(np.random.default_rng([seed, 1]))
     model = BayesianMixture(problem.n_components, covariance_type=problem.form, random_state=seed)
     means = model.fit(problem.values).idata_["posterior"]["means"].values
-    leading_axis = np.ptp(means[..., : problem.n_axes], axis=2).argmax(axis=-1)
-    is_right = True
-    for axis in range(problem.n_axes):
-        leads = (leading_axis == axis).astype(float)
-        error = float(azs.mcse(leads)) if leads.std() else 0.0
-        is_right &= bool(abs(leads.mean() - 1 / problem.n_axes) <= MONTE_CARLO_ERRORS * error)
+    gaps = (means[:, :, 0] - means[:, :, 1])[..., : problem.n_axes]
+    leads = np.abs(gaps) == np.abs(gaps).max(axis=-1, keepdims=True)
+    sides_with_next = gaps * np.roll(gaps, 1, axis=-1) > 0
+    is_right = _is_alike_on_every_axis(leads) and _is_alike_on_every_axis(sides_with_next)
     return {
         "converged": model.converged_,
         "converged, with the wrong masses": model.converged_ and not is_right,

@@ -129,8 +129,10 @@ def symmetric(rng: Generator) -> Planted:
     There is a group on each of an odd number of axes, and two components to hold them all. So every
     mode has other images, of exactly the same mass.
     """
-    n_axes, n_noise = int(rng.choice([3, 3, 5])), int(rng.choice([0, 0, 2, 6, 10]))
-    form, d = str(rng.choice(["full", "full", "tied", "diag"])), n_axes + n_noise
+    n_axes, n_noise = int(rng.choice([3, 3, 3, 5, 5, 7, 11])), int(rng.choice([0, 0, 2, 6, 10]))
+    # With as many groups as that, free covariances would make every dealing of them alike.
+    form = "diag" if n_axes > 5 else str(rng.choice(["full", "full", "tied", "diag"]))
+    d = n_axes + n_noise
     group = rng.normal(size=(int(max(30, 6 * d) * 3 ** rng.random()), d))
     group[:, 0] += rng.uniform(5, 10)
     axes, noise = group[:, :n_axes], group[:, n_axes:]

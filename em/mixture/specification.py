@@ -50,6 +50,11 @@ class Specification:
             )
         return self
 
+    @property
+    def can_share_covariances(self) -> bool:
+        """Whether there are several, which a tied form would make one."""
+        return self.n_components > 1 and VARIABLE in self.form
+
     def with_components(self, n_components: int) -> "Specification":
         return replace(self, n_components=n_components)
 

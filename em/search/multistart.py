@@ -179,7 +179,7 @@ class _Search:
                 known = known.including(self.screen(starts, warm_ups, known))
         return known
 
-    def _neighbours(self, optima: Optima, mixture: Parameters) -> Parameters:
+    def _neighbours(self, mixture: Parameters) -> Parameters:
         settings, rng, data = SETTINGS.split_merge, self.context.rng, self.problem.data
         most = settings.moves_per_component * self.problem.spec.n_components
         most = max(min(most, int(self.affordable_starts)), settings.least_moves)
@@ -204,7 +204,7 @@ class _Search:
         """Split and merge the leading optima, for as long as that turns up new ones."""
         while (index := self._next_to_rearrange(optima, n_leaders)) is not None:
             before = optima.runs.log_likelihood[0]
-            optima = self.add_given(optima, self._neighbours(optima, optima.parameters[index]))
+            optima = self.add_given(optima, self._neighbours(optima.parameters[index]))
             decisive = optima.runs.log_likelihood[0] - before > self.contender_gap
             if self.spent > self.allowance(optima) and not decisive:
                 break

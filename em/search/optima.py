@@ -11,8 +11,8 @@ from ..mixture.criteria import Criteria
 from ..mixture.matching import order_by_means
 from ..mixture.parameters import Parameters
 from .problem import Problem
-from .runs import Runs
-from .spurious import Assessment, assess, culprits, describe
+from .runs import Runs, run_em
+from .spurious import Assessment, assess, culprits, describe, with_usual_shape
 
 
 @cache
@@ -156,6 +156,18 @@ class Optima:
         return self.culprits & (self.assessment.too_few | ~self.assessment.on_floor)
 
     @property
+    def has_empty_component(self) -> Array:
+        return (self.parameters.weights * self.problem.data.effective_rows < 0.5).any(axis=1)
+
+    def without_spikes(self) -> Runs:
+        """The runs, once each component that rests on too few rows has the others' shape."""
+        runs, spiked = self.runs[np.arange(len(self))], np.flatnonzero(self.few_rows.any(axis=1))
+        if len(spiked):
+            widened = with_usual_shape(self.parameters[spiked], self.few_rows[spiked])
+            runs[spiked] = run_em(replace(self.problem, max_iter=0), widened)
+        return runs
+
+    @property
     def log_likelihoods(self) -> Array:
         """In the user's units, unlike those of `runs`."""
         return self.runs.log_likelihood + self.problem.data.log_jacobian
@@ -191,9 +203,14 @@ class Optima:
         index, far = int(leads.argmax()), SETTINGS.search.rival_gap * self.problem.data.unit_weight
         if self.spurious[0] or leads[index] <= far:
             return None
+        why = "It leads by being so narrow, which chance or tied values can bring about."
+        without_spikes = self.without_spikes().log_likelihood - self.runs.log_likelihood[0]
+        without_spikes[~self.few_rows.any(axis=1)] = -np.inf
+        if without_spikes.max() > far:
+            index = int(without_spikes.argmax())
+            tied = ", or use tied covariances" if self.problem.spec.can_share_covariances else ""
+            why = f"Those rows lie far from the rest. Check them, and leave them out{tied}."
         return (
             f"A spurious optimum (number {index}) was set aside, though its log-likelihood is "
-            f"{leads[index]:.1f} higher: {self.describe_flaw(index)}. A component can gain that "
-            "much by chance. If you take those rows for outliers or for a group of their own, "
-            "leave them out or use a tied form."
+            f"{leads[index]:.1f} higher: {self.describe_flaw(index)}. {why}"
         )

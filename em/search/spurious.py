@@ -198,11 +198,26 @@ def culprits(assessment: Assessment, log_likelihood: Array, unit_weight: float) 
     return found
 
 
+def with_usual_shape(stack: Parameters, chosen: Array) -> Parameters:
+    """The chosen components, (mixture, component), take the pooled covariance of the others.
+
+    A spike on rows that line up then loses its lead. One on rows that lie far out keeps it.
+    """
+    weights = np.where(chosen, 1e-300, stack.weights)
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    pooled = np.einsum("sk,skij->sij", shares, stack.covariances)
+    changed = stack.copy()
+    changed.covariances[chosen] = pooled[np.nonzero(chosen)[0]]
+    return changed
+
+
 def _describe_collapse(data: Observations, mixture: Parameters, k: int) -> str:
     against_floor = mixture.covariances[k] / np.outer(data.floor, data.floor)
     loadings = np.abs(np.linalg.eigh(against_floor)[1][:, 0])
     j = loadings.argmax()
     if against_floor[j, j] < 2 or j in data.varying_steps:
+        if np.nanmin(np.abs(data.glimpse[:, j] - mixture.means[k, j])) > data.floor[j] / 2:
+            return f"in which {data.names[j]} takes only a few neighbouring values"
         return f"tied near {data.names[j]} = {data.scaling.unstandardise(mixture.means[k])[j]:.4g}"
     along = ", ".join(data.names[i] for i in np.flatnonzero(loadings > 0.1))
     return f"that lie on a line or plane in {along}"
@@ -219,8 +234,8 @@ def describe(data: Observations, mixture: Parameters, collapsed: Array, few_rows
             if data.n_columns > 4:
                 place.append("...")
             why = "too few for its covariance" if size < fewest else "which happen to line up"
-            rows = counted(round(size), "row") if size > 0.5 else "part of a row"
-            causes.append(f"component {k} rests on only {rows} near ({', '.join(place)}), {why}")
+            rows = f"only {counted(round(size), 'row')} near ({', '.join(place)}), {why}"
+            causes.append(f"component {k} rests on {rows if size > 0.5 else 'no row'}")
         else:
             where = _describe_collapse(data, mixture, k)
             causes.append(f"component {k} has collapsed onto about {size:.0f} rows {where}")

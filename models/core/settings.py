@@ -113,6 +113,8 @@ class Starting(NamedTuple):
     collapsed_in_batch: int = 2
     # Beyond this many, further batches wait until the chains seem to have converged.
     most_pilots: int = 24
+    # Searching goes on while optima that were seen only once have this share of the likelihood.
+    unseen_share: float = 0.05
     # A start is moved off the floor by this share of it, and away from a weight of zero.
     above_floor: float = 0.2
     least_weight: float = 1e-6

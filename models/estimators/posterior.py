@@ -8,7 +8,6 @@ from ...em.core.context import Context
 from ...em.core.errors import InputError
 from ...em.core.threads import single_threaded_blas
 from ...em.core.validation import check_count
-from ...em.core.wording import counted
 from ...em.mixture.feasibility import redundant_column
 from ...em.mixture.parameters import Components, Parameters
 from ...em.mixture.predictor import Predictor
@@ -117,8 +116,8 @@ class Posterior:
         if found.passed:
             return (
                 "The sampler has not converged, so posterior numbers are provisional. The chains "
-                f"agree, but they missed {counted(draws.n_unweighed_modes, 'other mode')} that "
-                f"could hold much of the posterior, and cannot cross to weigh it. {remedy}"
+                "agree, but other modes could hold much of the posterior, and they have not been "
+                f"weighed. {remedy}"
             )
         return (
             "The sampler has not converged, so posterior numbers are provisional: R-hat is "

@@ -11,12 +11,14 @@ second case they could have entered it too, had it been heavy.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from ...em.core.arrays import Array
 from ...em.core.context import Context
+from ...em.core.settings import SETTINGS as EM_SETTINGS
 from ...em.mixture.parameters import Parameters
 from ...em.search.maximum import search, usual_budget
-from ...em.search.multistart import Approach, is_replicated
+from ...em.search.multistart import Approach
 from ...em.search.optima import Optima, separations, signatures
 from ...em.search.problem import Problem
 from ..blocks.interface import Unknowns
@@ -33,6 +35,8 @@ from .region import Template
 
 _SETTINGS = SETTINGS.starting
 
+type Moves = tuple[Template, Proposal, Plan]
+
 
 class Modes:
     """The pilots so far, and the optima that have had none yet."""
@@ -42,7 +46,9 @@ class Modes:
         self.pilots: list[Pilot] = []  # the first belong to the chains, one each
         self.distinct: list[Pilot] = []  # one for each mode that could hold mass
         self.piloted = signatures(optima.problem, optima.runs[:0])
-        self.more_may_exist = False  # whether the last batch of pilots still found new modes
+        self.last_batch_was_fruitful = False  # whether its pilots found a new mode
+        self.may_search = False
+        self.fruitless_searches = 0  # since the last new mode
         self.spent = 0.0
 
     @property
@@ -51,31 +57,38 @@ class Modes:
 
     def _next_batch(self) -> Parameters:
         """The most promising optima that have had no pilot. They now count as having had one."""
-        optima, log_likelihood = self.optima, self.optima.runs.log_likelihood
-        lowest = log_likelihood[0] - _SETTINGS.likelihood_gap - self.target.size / 2
+        optima, runs = self.optima, self.optima.without_spikes()
+        heights, few_rows = runs.log_likelihood, optima.few_rows.any(axis=1)
+        lowest = heights[0] - _SETTINGS.likelihood_gap - self.target.size / 2
         marks = signatures(optima.problem, optima.runs)
-        waiting = (log_likelihood > lowest) & (separations(marks, self.piloted) > 1).all(1)
+        waiting = (heights > lowest) & (separations(marks, self.piloted) > 1).all(1)
         # The prior does not shun the floor, so an optimum that EM sets aside there may hold mass.
-        on_floor = np.flatnonzero(waiting & optima.spurious & ~optima.few_rows.any(axis=1))
+        on_floor = np.flatnonzero(waiting & optima.spurious & ~few_rows)
         on_floor = on_floor[: _SETTINGS.collapsed_in_batch]
-        proper = np.flatnonzero(waiting & ~optima.spurious)[: _SETTINGS.batch - len(on_floor)]
-        chosen = np.append(proper, on_floor)
+        # Nor does it need many rows for a covariance. So those optima compete, less their spikes.
+        others = np.flatnonzero(waiting & (few_rows | ~optima.spurious))
+        others = others[np.argsort(-heights[others], kind="stable")]
+        chosen = np.append(others[: _SETTINGS.batch - len(on_floor)], on_floor)
         self.piloted = np.vstack([self.piloted, marks[chosen]])
-        return optima.parameters[chosen]
+        return runs.parameters[chosen]
 
     def _points_near(self, starts: Parameters) -> Array:
         points = self.target.points_near(starts)
         return points[np.isfinite(points).all(axis=1)]
 
+    def _include(self, pilots: list[Pilot]) -> None:
+        new = pilots if self.pilots else pilots[1:]
+        self.pilots += pilots
+        if pilots:
+            self.distinct = _distinct(could_hold_mass(self.pilots))
+        self.last_batch_was_fruitful = any(pilot in new for pilot in self.distinct)
+        if self.last_batch_was_fruitful:
+            self.fruitless_searches = 0
+
     def _add_pilots(self, points: Array) -> None:
-        n_before = len(self.pilots)
-        if len(points):
-            chains = Chains.at(self.target, points, self.context)
-            self.pilots += by_sweeps_alone(chains, self.best_optimum)
-            self.spent += chains.spent
-        new = self.pilots[max(n_before, 1) :]
-        self.distinct = _distinct(could_hold_mass(self.pilots))
-        self.more_may_exist = any(pilot in new for pilot in self.distinct)
+        chains = Chains.at(self.target, points, self.context)
+        self._include(by_sweeps_alone(chains, self.best_optimum) if len(points) else [])
+        self.spent += chains.spent
 
     def _for_each_chain(self, points: Array, n_chains: int) -> Array:
         if not len(points):
@@ -84,12 +97,12 @@ class Modes:
 
     def start_from_known_optima(self, n_chains: int) -> None:
         self._add_pilots(self._for_each_chain(self._points_near(self._next_batch()), n_chains))
-        self.more_may_exist = False
+        self.last_batch_was_fruitful = False
 
     def start_from_own_searches(self, n_chains: int) -> None:
         problem = replace(self.optima.problem, tol=_SETTINGS.tol, max_iter=_SETTINGS.max_iter)
         quick = self.context.with_budget(_SETTINGS.share_of_usual_budget * usual_budget(problem))
-        starts = []
+        starts, self.may_search = [], True
         for _ in range(n_chains):
             own = search(problem, quick, Approach(use_views=False, persistent=False))
             self.optima = self.optima.joined_by(own)
@@ -102,18 +115,41 @@ class Modes:
         first = self.distinct[0].unknowns
         return not all(pilot.is_entered_by(first) for pilot in self.pilots)
 
+    def _owes_a_search(self) -> bool:
+        """Leading optima that were seen only once are a sign of others not yet seen (Good 1953).
+
+        Any one search misses most of many equal modes. So as many searches must turn up nothing as
+        there are such modes.
+        """
+        proper = ~self.optima.spurious
+        if not (self.may_search and proper.any()):
+            return False
+        shares = softmax(self.optima.runs.log_likelihood[proper])
+        if shares[self.optima.replications[proper] <= 1].sum() < _SETTINGS.unseen_share:
+            return False
+        n_leading = min(round(1 / np.square(shares).sum()), len(self.distinct))
+        return self.fruitless_searches < n_leading and self._chains_can_stick()
+
+    @property
+    def more_may_exist(self) -> bool:
+        return self.last_batch_was_fruitful or self._owes_a_search()
+
+    def _next_starts(self) -> Array:
+        """From known optima while those still lead to new modes, and otherwise a new search."""
+        if not self.last_batch_was_fruitful:
+            problem = self.optima.problem
+            again = search(problem, self.context.with_budget(usual_budget(problem)))
+            # However this search came to an optimum, it has seen it anew.
+            again = replace(again, replications=np.maximum(again.replications, 1))
+            self.optima = self.optima.joined_by(again)
+            self.fruitless_searches += 1
+            self.spent += max(usual_budget(problem), EM_SETTINGS.search.patience)
+        return self._points_near(self._next_batch())
+
     def explore(self) -> None:
         """More pilots and more searches, for as long as they turn up modes."""
-        may_search = not is_replicated(self.optima) and self._chains_can_stick()
-        while len(self.pilots) < _SETTINGS.most_pilots:
-            if not self.more_may_exist:
-                if not may_search:
-                    return
-                problem = self.optima.problem
-                again = search(problem, self.context.with_budget(usual_budget(problem)))
-                self.optima, may_search = self.optima.joined_by(again), False
-            self._add_pilots(self._points_near(self._next_batch()))
-            may_search |= self.more_may_exist and not is_replicated(self.optima)
+        while self.more_may_exist and len(self.pilots) < _SETTINGS.most_pilots:
+            self._add_pilots(self._next_starts())
 
     def chains(self, n_chains: int) -> Chains:
         """Each goes on from its own pilot. If that found no mass, it takes over another's."""
@@ -133,24 +169,32 @@ class Modes:
     def not_entered_by(self, draws: Draws) -> list[Pilot]:
         return [pilot for pilot in self.distinct if not pilot.is_entered_by(draws.unknowns)]
 
-    def unweighed(
-        self, draws: Draws, template: Template, proposal: Proposal, plan: Plan
-    ) -> list[Pilot]:
-        """The modes that the draws missed, and that the moves which made them cannot leave."""
-        points = [pilot.end for pilot in self.not_entered_by(draws)]
-        if self.more_may_exist:
-            points += list(self._points_near(self._next_batch()))
-        if not points:
+    def _stuck(self, points: Array, draws: Draws, moves: Moves) -> list[Pilot]:
+        """Of chains that are put at these points, those that stay where the draws never were."""
+        if not len(points):
             return []
-        chains = Chains.at(self.target, np.array(points), self.context)
-        chains.move_into(template)
-        witnesses = pilots_from(chains, template, proposal, plan, "weighing other modes")
+        chains = Chains.at(self.target, points, self.context)
+        chains.move_into(moves[0])
+        witnesses = pilots_from(chains, *moves, "weighing other modes")
         self.spent += chains.spent
         viable = could_hold_mass(self.pilots + witnesses)
-        stuck = [w for w in witnesses if w in viable and not w.is_entered_by(draws.unknowns)]
-        self.pilots += stuck
-        self.distinct = _distinct(could_hold_mass(self.pilots))
-        return stuck
+        return [w for w in witnesses if w in viable and not w.is_entered_by(draws.unknowns)]
+
+    def unweighed(self, draws: Draws, moves: Moves, seconds: float) -> list[Pilot]:
+        """The modes that the draws missed, and that the moves which made them cannot leave.
+
+        More are sought, for up to this many nominal seconds.
+        """
+        limit = self.spent + seconds
+        ends = np.array([pilot.end for pilot in self.not_entered_by(draws)])
+        missed = self._stuck(ends, draws, moves)
+        if missed:
+            self._include(missed)
+        while self.more_may_exist and self.spent < limit:
+            stuck = self._stuck(self._next_starts(), draws, moves)
+            self._include(stuck)
+            missed += stuck
+        return [pilot for pilot in self.distinct if pilot in missed] or missed
 
 
 def _distinct(pilots: list[Pilot]) -> list[Pilot]:

@@ -124,14 +124,17 @@ def run_until_converged(chains: Chains, modes: Modes, n_draws: int) -> Draws:
             stage = "sampling for longer"
         draws = chains.run(template, proposal, plan, n_draws, stage).relabelled()
 
-        passed = draws.convergence.passed
-        missed = modes.unweighed(draws, template, proposal, plan) if passed else []
+        passed, left = draws.convergence.passed, budget - chains.spent - modes.spent
+        missed = modes.unweighed(draws, (template, proposal, plan), left / 2) if passed else []
+        n_unweighed = max(len(missed), modes.more_may_exist) if passed else None
         cost = draw_cost(target, proposal.n_terms, plan)
         affordable = (budget - chains.spent - modes.spent) / (cost * len(draws))
-        budget_spent, converged = affordable < _SETTINGS.least_growth, passed and not missed
-        if converged or budget_spent or not (missed or _thinning_can_help(draws)):
+        budget_spent, converged = affordable < _SETTINGS.least_growth, n_unweighed == 0
+        if converged or budget_spent or not (n_unweighed or _thinning_can_help(draws)):
             draws.tuning["budget_spent"] = int(budget_spent and not converged)
-            draws.tuning["unweighed_modes"] = len(missed if passed else modes.not_entered_by(draws))
+            if n_unweighed is None:
+                n_unweighed = len(modes.not_entered_by(draws))
+            draws.tuning["unweighed_modes"] = int(n_unweighed)
             return draws
         _put_into(chains, missed)
         seconds_per_draw, ess = cost * _growth(draws, affordable), draws.convergence.min_ess

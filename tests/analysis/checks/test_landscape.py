@@ -22,7 +22,8 @@ def cause(*others, error=0.01):
     )
     optima = optima.assign(log_likelihood=-100.0 - 1.5 * optima.index, posterior_mass_se=error)
     rival = Mass(optima["posterior_mass"][is_rival(optima)].sum(), error)
-    return Landscape(optima, pd.DataFrame(), 1000, NONE, rival, NONE, NONE, "", "").rivals()
+    masses = NONE, NONE, rival, NONE, NONE
+    return Landscape(optima, pd.DataFrame(), 1000, *masses, "", "", 0.0, True).rivals()
 
 
 @pytest.mark.parametrize(

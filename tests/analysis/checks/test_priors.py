@@ -97,7 +97,7 @@ def test_the_mass_of_ems_optimum_is_a_fresh_runs(petals, name, prior):
     ],
 )
 def test_the_prior_matters_if_a_converged_run_moves_the_mass_or_the_rows(other, words):
-    columns = ["converged", "mass_of_em_optimum", "largest_shift_sd", "share_reassigned"]
+    columns = ["converged", "mass_of_em_clustering", "largest_shift_sd", "share_reassigned"]
     table = pd.DataFrame([(True, 0.9, 0.0, 0.0), other], columns=columns)
     table = table.assign(shifted_most=["", "weight 0"], mass_se=0.02)
     cause = PriorSensitivity(table).among_priors()

@@ -49,3 +49,10 @@ def test_a_better_optimum_from_the_draws_is_not_passed_off_as_the_searchs(monkey
     assert f"ended at log L {searched:.2f}" in finding
     assert f"better optimum, {result.em.log_likelihood_:.2f}" in finding
     assert "EM is enough for these data." not in result.findings[0]
+
+
+def test_a_slow_climb_is_no_miss():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 1)) + 2.0 * (np.arange(3000) < 900)[:, None]
+    optima = find_optima(problem_of(X, 2), Context.of(0, 1))
+    assert not check_starts(optima, 0.0, Context.of(0, 1)).ordinary["missed"].any()

@@ -108,3 +108,30 @@ def test_hawks_get_no_sentence_that_their_numbers_deny():
     result = compare(features("data/hawks.csv"), 3)
     assert kinds(result)[0] == "misfit"
     assert "sure of a row" not in result.findings[0]
+
+
+def test_a_prior_that_equals_the_default_is_not_blamed_for_rival_modes():
+    problem = plant("rival clusterings", 4)
+    given = {"covariance_type": problem.form, "prior": Prior(), "random_state": 0}
+    result = compare(problem.values, problem.n_components, **given)
+    assert kinds(result)[0] == "rival_optima"
+    assert result.tables["priors"]["largest_shift_sd"][1] == pytest.approx(0, abs=1e-9)
+
+
+def test_far_rows_are_not_put_down_to_chance():
+    X = np.vstack([three_in_a_row(400, 6, np.random.default_rng(0), 2), [[0, 40], [1, 41]]])
+    assert "lie far from the rest" in first(compare(X, 2), "set_aside")
+
+
+@pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
+def test_one_component_with_a_constant_column_gets_no_absurd_number_or_advice():
+    X = np.c_[np.random.default_rng(0).normal(size=100), np.full(100, 0.3)]
+    result = compare(X, 1)
+    assert result.tables["fit_checks"]["z"].abs().max() < 50
+    assert "tied cov" not in " ".join(result.findings)
+
+
+def test_advice_waits_for_convergence():
+    X = three_in_a_row(200, 2, np.random.default_rng(0))
+    advice = first(compare(X, 3, draws=20, budget=0), "advice")
+    assert "until the sampler has converged. If these findings then stand, " in advice

@@ -66,7 +66,7 @@ def test_a_component_with_few_complete_rows_is_not_left_singular_without_a_warni
 @pytest.mark.parametrize("seed", range(5))
 def test_where_nothing_is_proper_the_cause_is_named(seed):
     X = pd.DataFrame(blobs(100, 2, 1, seed=seed)[0], columns=["a", "b"])
-    with pytest.warns(FitWarning, match="collapsed .* flag ="):
+    with pytest.warns(FitWarning, match="collapsed .* flag takes only a few"):
         fit(X.assign(flag=np.arange(100) % 2), 2, seed)
 
 

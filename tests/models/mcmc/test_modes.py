@@ -82,7 +82,7 @@ def test_chains_that_agree_in_one_mode_have_not_converged(monkeypatch, rng):
     posterior = Posterior(target, schedule.run_until_converged(chains, modes, 1000), Sampling())
     assert posterior.draws.convergence.passed
     assert not posterior.converged
-    assert "missed 1 other mode" in posterior.caution
+    assert "they have not been weighed" in posterior.caution
     assert not posterior.tree["posterior"].attrs["converged"]
 
 
@@ -101,3 +101,28 @@ def test_islands_are_parted_and_one_cloud_is_not(sizes, rng):
     points = rng.standard_t(12, size=(sum(sizes), 200)) + np.repeat(centres, sizes, axis=0)
     found = islands_of(np.repeat(rng.permutation(points), 2, axis=0))
     assert sorted(len(island) // 2 for island in found) == sorted(sizes)
+
+
+@pytest.mark.parametrize("n_far", [1, 2])
+def test_a_mode_that_rests_on_a_few_far_rows_is_weighed(n_far, rng):
+    X = rng.normal(size=(400 + n_far, 2))
+    X[:200, 0] += 6
+    X[400:, 1] += 40  # which costs a component that holds them far more than merging the groups
+    model = BayesianMixture(2, random_state=rng).fit(X)
+    assert model.converged_
+    assert model.weights_.min() == pytest.approx((n_far + 2) / (len(X) + 4), rel=0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_more_equal_modes_than_one_search_finds_are_all_visited(seed):
+    group = np.random.default_rng(seed).normal(size=(40, 11)) + 10 * (np.arange(11) == 0)
+    X = np.vstack([np.roll(group, step, axis=1) for step in range(11)])
+    model = BayesianMixture(2, covariance_type="diag", random_state=seed).fit(X)
+    means = np.concatenate(model.idata_["posterior"]["means"].values)
+    sides = means[:, 0] > means[:, 1]
+    dealings, visits = np.unique(sides ^ sides[:, :1], axis=0, return_counts=True)
+    images = [np.roll(dealings[visits.argmax()], step) for step in range(11)]
+    visited = [(dealings == image ^ image[0]).all(axis=1).any() for image in images]
+    assert all(visited) or not model.converged_
