@@ -116,19 +116,21 @@ class Modes:
         return not all(pilot.is_entered_by(first) for pilot in self.pilots)
 
     def _owes_a_search(self) -> bool:
-        """Leading optima that were seen only once are a sign of others not yet seen (Good 1953).
+        """Leading optima that were seldom seen are a sign of others not yet seen (Good 1953).
 
-        Any one search misses most of many equal modes. So as many searches must turn up nothing as
-        there are such modes.
+        Any one search misses most of many equal modes. So the more there are, the more searches
+        must turn up nothing.
         """
         proper = ~self.optima.spurious
         if not (self.may_search and proper.any()):
             return False
         shares = softmax(self.optima.runs.log_likelihood[proper])
-        if shares[self.optima.replications[proper] <= 1].sum() < _SETTINGS.unseen_share:
+        seldom_seen = self.optima.replications[proper] < EM_SETTINGS.search.least_replications
+        if shares[seldom_seen].sum() < _SETTINGS.unseen_share:
             return False
         n_leading = min(round(1 / np.square(shares).sum()), len(self.distinct))
-        return self.fruitless_searches < n_leading and self._chains_can_stick()
+        owed = 1 + _SETTINGS.searches_for_each_rival * (n_leading - 1)
+        return self.fruitless_searches < owed and self._chains_can_stick()
 
     @property
     def more_may_exist(self) -> bool:
