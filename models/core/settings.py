@@ -113,8 +113,8 @@ class Starting(NamedTuple):
     collapsed_in_batch: int = 2
     # Beyond this many, further batches wait until the chains seem to have converged.
     most_pilots: int = 24
-    # Searching goes on while optima that were not replicated have this share of the likelihood, ...
-    unseen_share: float = 0.05
+    # Searching goes on while more than this many leading modes are expected to be unseen, ...
+    unseen_modes: float = 0.02
     # ... until this many searches for each rival have found nothing.
     searches_for_each_rival: int = 3
     # A start is moved off the floor by this share of it, and away from a weight of zero.

@@ -118,17 +118,16 @@ class Modes:
     def _owes_a_search(self) -> bool:
         """Leading optima that were seldom seen are a sign of others not yet seen (Good 1953).
 
-        Any one search misses most of many equal modes. So the more there are, the more searches
-        must turn up nothing.
+        One that is seen r times on average is missed with chance exp(-r). Any one search
+        misses most of many equal modes, so the more there are, the more must turn up nothing.
         """
         proper = ~self.optima.spurious
         if not (self.may_search and proper.any()):
             return False
         shares = softmax(self.optima.runs.log_likelihood[proper])
-        seldom_seen = self.optima.replications[proper] < EM_SETTINGS.search.least_replications
-        if shares[seldom_seen].sum() < _SETTINGS.unseen_share:
-            return False
         n_leading = min(round(1 / np.square(shares).sum()), len(self.distinct))
+        if n_leading * shares @ np.exp(-self.optima.replications[proper]) < _SETTINGS.unseen_modes:
+            return False
         owed = 1 + _SETTINGS.searches_for_each_rival * (n_leading - 1)
         return self.fruitless_searches < owed and self._chains_can_stick()
 
