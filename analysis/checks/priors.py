@@ -161,7 +161,7 @@ class _Trials:
         means = importance @ quantities(draws.mixtures, fits.fit.scaling)
         followed, known = importance[basins.followed], basins.optimum != UNKNOWN
         masses = np.bincount(basins.optimum[known], followed[known], len(fits.optima))
-        masses /= followed.sum()
+        masses = masses / followed.sum()
         error = (
             basins.masses(draws, self.alike[:, None])[1][0] / _effective_share(importance) ** 0.5
         )

@@ -81,9 +81,11 @@ def conflicting_prior(rng: Generator) -> Planted:
     table = table_of(design, rng)
     own = table.values[table.labels == 0]
     strength = design.n_rows * rng.uniform(0.5, 3)
+    # A normal prior of sd t moves a mean by about distance * error / t ** 2 of its standard errors.
+    distance, error = np.ptp(table.values, axis=0) / 3, own.std(axis=0) / np.sqrt(len(own))
     priors = [
         Prior(concentration=strength),
-        Prior(mean_sd=own.std(axis=0) * rng.uniform(3, 8) / np.sqrt(len(own))),
+        Prior(mean_sd=np.sqrt(distance * error / rng.uniform(3, 8))),
         Prior(dof=strength, scale=strength * own.var(axis=0) * rng.choice([0.3, 3.0])),
     ]
     return Planted(table.values, design.n_components, design.form, priors[rng.integers(3)])
