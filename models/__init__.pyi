@@ -1,4 +1,7 @@
+from .distributions.pymc_mixture import MvNormalMixture as MvNormalMixture
+from .distributions.pymc_wishart import InverseWishart as InverseWishart
 from .estimators.bayesian_mixture import BayesianMixture as BayesianMixture
+from .estimators.sample_mixture import sample_mixture as sample_mixture
 from .labels.methods import METHODS as METHODS
 from .labels.traces import diagnose_switching as diagnose_switching
 from .labels.traces import relabel as relabel

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from ...em.search.fit import Fit
 from ...em.search.optima import Optima
+from ...models.core.settings import SETTINGS
 from ...models.estimators.posterior import Posterior
 from ..checks.check import Check
 from ..checks.known_classes import check_known_classes
@@ -17,7 +18,7 @@ from ..input.dataset import Dataset
 from ..selection.choice import Selection
 from .comparison import Comparison
 
-_LIBRARIES = ("mixlens", "numpy", "scipy", "numba", "scikit-learn", "pymc", "arviz", "nutpie")
+_LIBRARIES = ("mixlens", "numpy", "scipy", "numba", "scikit-learn", "pymc", "arviz")
 
 
 def assemble(
@@ -36,6 +37,10 @@ def assemble(
         result.tables |= check.tables()
         result.facts |= check.facts()
         result.notes += check.notes
+    if posterior and posterior.target.data.total_weight > (most := SETTINGS.pointwise.most_rows):
+        result.notes.append(
+            f"For ArviZ's loo, the saved result holds a fixed sample of {most:,} rows."
+        )
     return result
 
 

@@ -1,16 +1,19 @@
 """`compare`: one table, fitted both ways."""
 
 from collections.abc import Sequence
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
-from ...em.core.context import Progress
+from ...em.core.context import Context, Progress
 from ...em.core.errors import InputError
+from ...em.core.forms import Form
 from ...em.core.threads import single_threaded_blas
+from ...em.core.wording import counted
 from ...em.data.observations import Observations
 from ...em.mixture.specification import Specification
 from ...models.estimators.posterior import Sampling
 from ...models.posterior.prior import Prior
-from ..checks.both_fits import fit_both_ways
+from ..checks.both_fits import BothFits, fit_beside, fit_both_ways
 from ..checks.suite import run_checks
 from ..checks.verdict import findings_for
 from ..core.options import Options
@@ -18,6 +21,9 @@ from ..input.dataset import Dataset, make_dataset
 from ..selection.choice import Selection, choose_model
 from .assembly import add_selection, assemble
 from .comparison import Comparison
+
+if TYPE_CHECKING:
+    from ...models.estimators.given import Given
 
 
 def _decide_model(
@@ -42,6 +48,43 @@ def _decide_model(
     return specify(*selection.best_shared()), selection
 
 
+def _compared(fits: BothFits, dataset: Dataset, options: Options, context: Context) -> Comparison:
+    checks = run_checks(fits, dataset, options.prior, context)
+    result = assemble(dataset, options, fits.fit, fits.posterior, checks.all())
+    result.findings = findings_for(fits, checks)
+    return result
+
+
+def compare_given(
+    dataset: Dataset,
+    n_components: int | str,
+    covariance_type: str | None,
+    options: Options,
+    sampling: Sampling,
+    given: "Given",
+    progress: Progress | None = None,
+) -> Comparison:
+    """The user's own model, or its draws, decide K and the form."""
+    from ...models.estimators.given import posterior_from
+
+    if options.prior is not None:
+        raise InputError("A model or a trace has its own prior. Leave out prior=.")
+    data, context = dataset.prepared(options.resolution), options.context(progress)
+    with single_threaded_blas():
+        posterior, notes = posterior_from(given, data, sampling, options.context(progress))
+        spec = posterior.target.spec
+        same_form = covariance_type is None or data.n_columns == 1
+        same_form = same_form or Form.named(str(covariance_type)) == spec.form
+        if n_components not in ("auto", spec.n_components) or not same_form:
+            raise InputError(
+                f"Your {posterior.sampling.sampler} has {counted(spec.n_components, 'component')} "
+                f"with {spec.form.name} covariances. Do not give K or the form as well."
+            )
+        result = _compared(fit_beside(posterior, context), dataset, options, context)
+    result.notes[:0] = notes
+    return result
+
+
 def compare_dataset(
     dataset: Dataset,
     n_components: int | str,
@@ -55,9 +98,7 @@ def compare_dataset(
     with single_threaded_blas():
         optima = None if selection is None else selection.finished.get(spec)
         fits = fit_both_ways(data, spec, options, sampling, context, optima)
-        checks = run_checks(fits, dataset, options.prior, context)
-    result = assemble(dataset, options, fits.fit, fits.posterior, checks.all())
-    result.findings = findings_for(fits, checks)
+        result = _compared(fits, dataset, options, context)
     if selection is not None:
         add_selection(result, selection, position=len(result.findings))
     return result
@@ -73,6 +114,9 @@ def compare(
     sample_weight: Any = None,
     resolution: Any = "auto",
     prior: Prior | None = None,
+    model: Any = None,
+    trace: Any = None,
+    variables: Sequence[str] | None = None,
     sampler: str = Sampling.sampler,
     draws: int = Sampling.draws,
     chains: int = Sampling.chains,
@@ -101,6 +145,14 @@ def compare(
         The step to which values were recorded; 0 means exact.
     prior : Prior, optional
         By default a weak prior that is set from the columns' ranges.
+    model : pymc.Model, optional
+        A model of your own for the same rows, which holds an `MvNormalMixture`. It is sampled by
+        `sample_mixture`, unless you give its trace too. It decides K and the form.
+    trace : xarray.DataTree or path, optional
+        Draws of a Gaussian mixture for the same rows, from any sampler, or their NetCDF file.
+    variables : three strings, optional
+        The trace's weights, means and scales, if they are not recognised. "chol_*" stands for
+        chol_0, chol_1 and so on.
     sampler : {"auto", "nuts"}, default "auto"
         As in `BayesianMixture`.
     draws : int, default 1000
@@ -144,4 +196,11 @@ def compare(
     named = hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
     options = Options(resolution, prior, n_jobs, random_state, named)
     sampling = Sampling(sampler, draws, chains, budget)
-    return compare_dataset(dataset, n_components, covariance_type, options, sampling, progress)
+    asked = dataset, n_components, covariance_type, options, sampling
+    if model is None and trace is None:
+        return compare_dataset(*asked, progress)
+    from ...models.estimators.given import Given
+    from ..storage.netcdf import open_tree
+
+    trace = open_tree(trace) if isinstance(trace, str | PathLike) else trace
+    return compare_given(*asked, Given(model, trace, variables), progress)

@@ -41,6 +41,17 @@ def fit_both_ways(
     if optima is None:
         optima = find_optima(problem, context)
     posterior = sample_posterior(target, sampling, options.context(context.progress), optima)
+    return _bridged(optima, posterior, context)
+
+
+def fit_beside(posterior: Posterior, context: Context) -> BothFits:
+    """EM, for the model of a posterior that the user brought."""
+    context.report("fitting by EM")
+    problem = Problem.checked(posterior.target.data, posterior.target.spec)
+    return _bridged(find_optima(problem, context), posterior, context)
+
+
+def _bridged(optima: Optima, posterior: Posterior, context: Context) -> BothFits:
     context.report("following draws uphill")
     searched = optima.runs[:1]
     optima, basins = explore_basins(optima, posterior.draws, context.threads)

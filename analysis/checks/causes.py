@@ -78,7 +78,7 @@ def causes_of_difference(checks: Checks) -> list[Cause]:
     landscape, priors, misfit = checks.landscape, checks.priors, _misfit(checks)
     # A spare component also takes a few rows, but different ones from draw to draw.
     far_rows = landscape.far_rows() if landscape.heaviest_sparse > _SETTINGS.dominant_mass else None
-    if overriding := priors.own_prior() or landscape.ties() or far_rows:
+    if overriding := priors.missed_modes() or priors.own_prior() or landscape.ties() or far_rows:
         return _present(overriding, misfit)
     if _is_surplus(checks):
         return _present(checks.size.surplus(), misfit)
@@ -92,4 +92,5 @@ def causes_of_difference(checks: Checks) -> list[Cause]:
 def doubts_despite_agreement(checks: Checks) -> list[Cause]:
     """Two fits can agree and both be wrong."""
     landscape, priors = checks.landscape, checks.priors
-    return _present(landscape.ties(), _misfit(checks), priors.own_prior() or priors.among_priors())
+    of_the_prior = None if priors.missed_modes() else priors.own_prior() or priors.among_priors()
+    return _present(priors.missed_modes(), landscape.ties(), _misfit(checks), of_the_prior)

@@ -97,6 +97,14 @@ def _score_fold(
     return scores, optima.log_likelihoods[0] / len(train)
 
 
+def skipped_for_given() -> HeldOut:
+    note = (
+        "Held-out prediction was skipped, and with it the check for overfitting: it would have to "
+        "refit your model. arviz.loo works on the result."
+    )
+    return HeldOut(np.zeros(0), np.zeros(0), notes=[note])
+
+
 def check_held_out(target: Target, prior: Prior | None, context: Context) -> HeldOut:
     """`prior` is as the user gave it, so that each fold completes it from its own rows."""
     sample = RowSample.of(target, _SETTINGS.most_rows, context.rng)

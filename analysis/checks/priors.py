@@ -47,9 +47,24 @@ class Pull(NamedTuple):
 class PriorSensitivity(Check):
     table: pd.DataFrame  # the fitted prior first
     pull: Pull | None = None
+    # Of a user's trace: the default prior's mass at optima that none of its draws lead to.
+    unvisited: float = 0.0
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"priors": self.table}
+
+    def missed_modes(self) -> Cause | None:
+        if self.unvisited < _FINDINGS.unvisited_mass:
+            return None
+        evidence = (
+            "Under the default prior, much of the posterior lies at optima that your draws never "
+            "reach. Unless your prior rules them out, your chains missed them."
+        )
+        advice = (
+            "Do not report these draws yet. Write the model with MvNormalMixture and pass it as "
+            "model=, so that it is sampled across its modes."
+        )
+        return Cause("missed_modes", "the start", evidence, advice, "landscape")
 
     def own_prior(self) -> Cause | None:
         """If the user's prior moves or narrows the posterior."""
@@ -181,6 +196,8 @@ class _Trials:
 
     def importance_under(self, prior: Prior) -> Array | None:
         target = self.fits.posterior.target
+        if self.fits.posterior.is_given:
+            return None
         return importance_towards(
             target.with_prior(prior), target, self.fits.posterior.draws.mixtures
         )
@@ -257,13 +274,20 @@ def check_priors(
             "share_reassigned": (found.labels != fitted.labels).mean(),
         }
 
-    lines, pull = [line("as fitted", fitted)], None
+    lines, pull, unvisited = [line("as fitted", fitted)], None, 0.0
     if prior_was_given:
         by_default, pull = _under_the_default(trials)
         lines.append(line(DEFAULT, by_default))
-    for name, prior in other_priors(fits).items():
+        if "unweighed_modes" not in fits.posterior.draws.tuning:  # so not our chains
+            unvisited = by_default.masses[fitted.masses == 0].sum()
+    if fits.posterior.is_given:
+        notes.append(
+            "The check of other priors was skipped, since mixlens cannot vary yours. Your "
+            "posterior is compared only with the default prior's."
+        )
+    for name, prior in ({} if fits.posterior.is_given else other_priors(fits)).items():
         if (found := trials.under(prior)) is None:
             notes.append(f"The prior '{name}' was not tried: it needs a long run of its own.")
         else:
             lines.append(line(name, found))
-    return PriorSensitivity(pd.DataFrame(lines), pull, notes=notes)
+    return PriorSensitivity(pd.DataFrame(lines), pull, unvisited, notes=notes)

@@ -91,13 +91,6 @@ def _sds_of_normal_shape(n: Array) -> Array:
     return np.sqrt([0.1866 / n + 0.8 / n**2, 0.0883 / n + 0.68 / n**2 + 4.9 / n**3])
 
 
-def replicate(predictor: Predictor, rows: Array, count: int, rng: np.random.Generator) -> Array:
-    """Data sets like the observed one, each from one draw, with the same cells missing."""
-    chosen = np.linspace(0, len(predictor.stack) - 1, count).astype(int)
-    copies = [predictor.with_draws(slice(s, s + 1)).sample(len(rows), rng)[0] for s in chosen]
-    return np.where(np.isnan(rows), np.nan, copies)
-
-
 def _lines(component: int, names: list[str], observed: Array, expected: Array, z: Array) -> list:
     return [
         (component, name, statistic, observed[i, j], expected[i, j], z[i, j])
@@ -109,7 +102,7 @@ def _lines(component: int, names: list[str], observed: Array, expected: Array, z
 
 def _whole_columns(predictor: Predictor, rows: Array, rng: np.random.Generator) -> list:
     """Against data replicated from the posterior."""
-    centre, copies = predictor.scaling.centre, replicate(predictor, rows, _SETTINGS.replicates, rng)
+    centre, copies = predictor.scaling.centre, predictor.replicates(rows, _SETTINGS.replicates, rng)
     shapes = np.array([l_shape(copy - centre) for copy in copies])
     observed, expected = l_shape(rows - centre), shapes.mean(axis=0)
     z = (observed - expected) / (shapes.std(axis=0) + 1e-300)

@@ -12,7 +12,7 @@ from ..input.dataset import Dataset
 from .bell_shape import bell_error
 from .both_fits import BothFits
 from .check import Check
-from .held_out import HeldOut, check_held_out
+from .held_out import HeldOut, check_held_out, skipped_for_given
 from .known_classes import KnownClasses, check_known_classes
 from .labels import Labels, check_labels
 from .landscape import Landscape, check_landscape
@@ -55,6 +55,7 @@ def _check_shapes(
 
 def run_checks(fits: BothFits, dataset: Dataset, prior: Prior | None, context: Context) -> Checks:
     target, rng = fits.posterior.target, context.rng
+    is_given = fits.posterior.is_given
     em = fits.fit.predictor.with_threads(context.threads)
     landscape = check_landscape(fits, dataset)
     memberships = check_memberships(
@@ -64,11 +65,11 @@ def run_checks(fits: BothFits, dataset: Dataset, prior: Prior | None, context: C
     estimates = check_estimates(fits, context)
     context.report("trying other priors")
     sample = RowSample.of(target, SETTINGS.shapes.rows, rng)
-    priors = check_priors(fits, landscape, prior is not None, sample.values, context)
+    priors = check_priors(fits, landscape, prior is not None or is_given, sample.values, context)
     context.report("checking the model")
     shapes = _check_shapes(fits, priors, sample, rng)
     context.report("predicting held-out rows")
-    held_out = check_held_out(target, prior, context)
+    held_out = skipped_for_given() if is_given else check_held_out(target, prior, context)
     context.report("diagnosing label switching")
     labels = check_labels(fits, context)
     return Checks(

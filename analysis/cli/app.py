@@ -43,6 +43,9 @@ Sep = Annotated[str | None, Option(help="The separator, if the file reads two wa
 Decimal = Annotated[str | None, Option(help="The decimal mark, if the file reads two ways.")]
 Encoding = Annotated[str | None, Option(help="The encoding, if not UTF-8 or one of Excel's.")]
 Header = Annotated[bool | None, Option(help="Whether there is a header, if that is unclear.")]
+Variables = Annotated[
+    str | None, Option(help="The trace's weights, means and scales, as A,B,C, if that is unclear.")
+]
 Sheet = Annotated[str | None, Option(help="The sheet, if a workbook has several.")]
 
 
@@ -91,6 +94,11 @@ def compare(
     weights: Weights = None,
     form: Annotated[str | None, Option(help="full, tied, diag or spherical.")] = None,
     resolution: Resolution = "auto",
+    trace: Annotated[
+        Path | None,
+        Option(help="Your own draws, as NetCDF, to use as the posterior.", metavar="FILE"),
+    ] = None,
+    variables: Variables = None,
     sampler: Annotated[str, Option(help="auto or nuts.")] = _DEFAULTS.sampler,
     draws: Annotated[int, Option(help="Draws kept from each chain.")] = _DEFAULTS.draws,
     chains: Annotated[int, Option(help="Chains.")] = _DEFAULTS.chains,

@@ -123,14 +123,23 @@ def iris(given: Any) -> None:
 
 def compare(given: Any) -> None:
     folder = _checked_folder(given.out or _default_folder(given.file))
+    if given.trace and given.trace.resolve() == (folder / "result.nc").resolve():
+        raise InputError("The output would replace the trace. Choose another folder with --out.")
     with progress_bar() as progress:
         dataset = _dataset(given, _table(given))
         from ...models.estimators.posterior import Sampling
-        from ..api.comparing import compare_dataset
+        from ..api.comparing import compare_dataset, compare_given
 
         sampling = Sampling(given.sampler, given.draws, given.chains, given.budget)
-        size = given.k or "auto"
-        result = compare_dataset(dataset, size, given.form, _options(given), sampling, progress)
+        asked = dataset, given.k or "auto", given.form, _options(given), sampling
+        if given.trace is None:
+            result = compare_dataset(*asked, progress)
+        else:
+            from ...models.estimators.given import Given
+            from ..storage.netcdf import open_tree
+
+            own = Given(trace=open_tree(given.trace), variables=_listed(given.variables))
+            result = compare_given(*asked, own, progress)
         _write(result, given.file, folder, progress)
     _show_fit(result.summary(), given, folder)
 

@@ -41,3 +41,5 @@ class Facts(TypedDict, total=False):
     n_effective: float
     bic_saved_by_one_fewer: float | None
     switching: SwitchingFacts
+    # In the iris study.
+    model_code: str

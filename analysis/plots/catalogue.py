@@ -78,6 +78,26 @@ CATALOGUE = {
         "label switching. Sorting hides it, but distorts components that overlap in this "
         "parameter.",
     ),
+    "averages": Entry(
+        "priors",
+        "Each component's posterior mean. Averaging by label, as the chains gave them, mixes "
+        "different groups, and can put a component where there are no rows.",
+        several=True,
+    ),
+    "labellings": Entry(
+        "experiments",
+        "EM's fit in each of its labellings. Only the colours change, so the likelihood does not.",
+    ),
+    "model": Entry(
+        "pymc_model",
+        "The same model as a diagram. An arrow runs from each variable to those that depend on it, "
+        "and the grey box holds the data.",
+    ),
+    "three_fits": Entry(
+        "three_fits",
+        "EM's estimates, and both samplers' posterior means with 50% and 95% intervals. The "
+        "samplers target one posterior, so their lines should match. EM gives one peak of it.",
+    ),
     "permutations": Entry(
         "priors",
         "Each stripe is one of a chain's own labels, coloured by the component that it stood for. "

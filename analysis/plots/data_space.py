@@ -12,7 +12,7 @@ from ...em.core.arrays import Array
 from ...em.data.subsample import fixed_sample
 from ...em.mixture.parameters import Components
 from ..core.shares import share_with_error
-from ..results.result import Result
+from ..results.result import Result, posterior_of
 from .style import GREY, INK, colours, key, literal, outlines, panels
 
 MOST_POINTS = 3000
@@ -45,8 +45,8 @@ class View:
         self.names = [literal(dataset.names[j]) for j in self.columns]
         self.palette = np.array(colours(self.result.n_components))
 
-    def data(self, ax: Any, mixture: Components) -> None:
-        """The rows, coloured as this mixture classifies them."""
+    def data(self, ax: Any, mixture: Components | None) -> None:
+        """The rows, coloured as this mixture classifies them, or else grey."""
         values = self.rows[:, self.columns]
         if len(self.columns) == 1:
             step, (low, high) = self.result.fit.scaling.resolution[self.columns[0]], self.extent()
@@ -57,9 +57,11 @@ class View:
             ax.stairs(heights, edges, fill=True, color="#dddddd")
             ax.set(xlabel=self.names[0], ylabel="density")
             return
-        labels = self.result.fit.predictor_for(mixture).labels(self.rows)
+        shades: Any = GREY
+        if mixture is not None:
+            shades = self.palette[self.result.fit.predictor_for(mixture).labels(self.rows)]
         size = np.clip(2500 / len(values), 2, 14) * np.sqrt(self.counts / self.counts.mean())
-        ax.scatter(*values.T, size, self.palette[labels], alpha=0.65, lw=0, rasterized=True)
+        ax.scatter(*values.T, size, shades, alpha=0.65, lw=0, rasterized=True)
         ax.set(xlabel=self.names[0], ylabel=self.names[1])
         ax.locator_params(nbins=5)
 
@@ -164,7 +166,22 @@ def paths(result: Result) -> Figure:
     return figure
 
 
+def averages(result: Result) -> Figure:
+    view, draws = View(result, telling_columns(result, 2)), posterior_of(result).draws
+    figure, axes = panels(2, 2, 3.0, sharex=True, sharey=True)
+    stacks = {"averaged as sampled": draws.as_sampled.mixtures, "relabelled first": draws.mixtures}
+    for ax, (title, stack) in zip(axes, stacks.items(), strict=True):
+        mixture = stack.mean().in_user_units(result.fit.scaling)
+        view.data(ax, None)
+        view.components(ax, mixture, lw=1.8)
+        ax.set_title(title)
+    axes[1].set_ylabel("")
+    key(figure, result.n_components)
+    return figure
+
+
 FIGURES = {
+    "averages": averages,
     "fit": fit,
     "landscape": landscape,
     "paths": paths,

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from ...em.core.arrays import Array
 from ...em.mixture.quantities import quantities
 from ...models.core.assignment import permute
-from ..checks.shapes import replicate
 from ..results.result import Result, posterior_of
 from .checks import shown_parameters
 from .data_space import shown_rows, telling_columns
@@ -56,6 +55,8 @@ def switching_traces(raw: Array, permutations: Array, label: str) -> Any:
         sample_dims=["draw"],
         aes={"color": ["component"]},
         color=colours(max(n_components, 3)),
+        kind="kde",
+        stats={"dist": {"bw": np.ptp(flat) / 150 + 1e-300}},  # alike in every panel
         visuals={"trace": {"linewidth": 0.35}, "label": False, "xlabel_trace": False},
         **_options(5.6, width_ratios=[1, 2.2]),
     )
@@ -179,7 +180,7 @@ def predictive(result: Result) -> Any:
         size = min(int(cumulative[-1]), 1000)
         chosen = np.searchsorted(cumulative, (np.arange(size) + 0.5) * cumulative[-1] / size)
     rows = dataset.values[chosen]
-    copies = replicate(posterior_of(result).predictor, rows, 20, rng)
+    copies = posterior_of(result).predictor.replicates(rows, 20, rng)
     tree = _tree(
         {f"v{j}": copies[None, ..., j] for j in columns},
         ("chain", "draw", "row"),

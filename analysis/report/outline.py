@@ -10,7 +10,15 @@ from ..plots.catalogue import CATALOGUE, available
 from ..results.as_text import describe_data
 from ..results.result import Result
 from . import tables
-from .page import GENERATOR, Image, Page, Section, template
+from .label_switching import label_switching
+from .page import GENERATOR, Code, Image, Page, Section, template
+
+_SAMPLERS = {
+    "auto": "The tuned sampler, which alternates Gibbs sweeps with jumps between modes,",
+    "nuts": "PyMC's NUTS, with jumps between modes,",
+    "model": "On your own model, PyMC's NUTS with jumps between modes",
+    "trace": "Your own sampler",
+}
 
 
 def image(name: str, drawn: Any) -> Image:
@@ -36,15 +44,28 @@ def _method(result: Result) -> list[str]:
     if posterior is not None:
         found, sampling = posterior.diagnostics, posterior.sampling
         parts += [
-            f"The posterior uses all the rows. The {sampling.sampler!r} sampler kept "
+            f"The posterior uses all the rows. {_SAMPLERS[sampling.sampler]} kept "
             f"{counted(sampling.chains, 'chain')} of {sampling.draws:,} draws: largest R-hat "
             f"{found['max_rhat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}, "
             f"smallest tail ESS {found['min_ess_tail']:,.0f}. EM was run uphill from "
             f"{facts['basin_draws']:,} of them.",
-            f"The prior, in the data's units:\n{posterior.target.prior}",
         ]
+        if not posterior.is_given:
+            parts.append(f"The prior, in the data's units:\n{posterior.target.prior}")
     versions = ", ".join(f"{name} {number}" for name, number in facts["versions"].items())
     return [*parts, f"Seed {facts['seed']}. Computed with {versions}."]
+
+
+def _model_code(result: Result) -> list[str | Code]:
+    if "model_code" not in result.facts:
+        return []
+    introduction = (
+        "EM returns the one mixture under which the data are likeliest. The posterior instead weighs "
+        "every mixture by its likelihood and by a prior, and this PyMC model states both. It was "
+        "sampled by NUTS, PyMC's own sampler, with jumps between modes. The rest of this report "
+        "uses mixlens's tuned sampler, which is quicker and targets the same posterior."
+    )
+    return [introduction, Code("model_code", result.facts["model_code"])]
 
 
 def page_for(result: Result) -> Page:
@@ -59,8 +80,14 @@ def page_for(result: Result) -> Page:
     posterior = result.posterior
     outline = {
         "The fit" if posterior is None else "The two fits": [figure("fit"), table("classes")],
-        "The start, or the model?": [table("experiments"), figure("paths"), table("samplers")],
+        "The start, or the model?": [table("experiments"), figure("paths")],
         "Rival optima": [figure("landscape"), table("optima")],
+        "Label switching": [] if posterior is None else label_switching(result, figure),
+        "The PyMC model": [
+            *_model_code(result),
+            *map(figure, ("model", "three_fits")),
+            table("samplers"),
+        ],
         "Parameters": [*map(figure, ("posterior", "forest", "intervals")), table("parameters")],
         "How many components?": [
             figure("selection"),
@@ -68,18 +95,10 @@ def page_for(result: Result) -> Page:
         ],
     }
     if posterior is not None:
-        switching = result.facts["switching"]
         outline |= {
             "Rows and prediction": [figure("memberships"), table("rows"), table("held_out")],
             "Does the prior matter?": [figure("priors"), table("priors")],
             "Does the model fit?": [figure("predictive"), figure("shapes"), table("fit_checks")],
-            "Label switching": [
-                switching["text"],
-                *map(figure, ("traces", "permutations")),
-                tables.relabelling(result),
-                tables.method_agreement(switching["agreement"]),
-                *map(figure, ("em_orders", "co_clustering")),
-            ],
         }
     outline["Method and limits"] = list(_method(result))
     sections = [

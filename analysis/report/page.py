@@ -62,9 +62,15 @@ class Table:
 
 
 @dataclass
+class Code:
+    name: str
+    text: str
+
+
+@dataclass
 class Section:
     heading: str
-    parts: list[str | Image | Table]
+    parts: list[str | Image | Table | Code]
 
 
 @cache

@@ -196,10 +196,12 @@ _PLAIN: dict[str, tuple[str, int, dict[str, tuple[str, Any]]]] = {
         5,
         {
             "sampler": ("sampler", ""),
-            "max_rhat": ("largest R-hat", ".3f"),
+            "rhat_as_sampled": ("R-hat as sampled", ".3f"),
+            "max_rhat": ("R-hat relabelled", ".3f"),
             "min_ess_bulk": ("smallest bulk ESS", ",.0f"),
+            "divergences": ("divergences", ".0f"),
             "converged": ("converged", ""),
-            "largest_gap_in_mcse": ("widest gap between them, in Monte Carlo errors", ".1f"),
+            "posterior_mass": ("mass of the species' optimum", _mass),
         },
     ),
 }

@@ -3,20 +3,21 @@
 Run as `mixlens iris`, or `python -m mixlens.analysis.scripts.peanut`.
 """
 
-import warnings
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from mixlens.analysis import Comparison, Finding, agreement, compare
-from mixlens.em import EMMixture, FitWarning, em_paths
-from mixlens.models import BayesianMixture
+from mixlens.em import EMMixture, em_paths
 from sklearn.datasets import load_iris
 
 from ..core.shares import share_in_words
 
 RECOVERED = 135  # flowers of 150 that must match their species
 STARTS, STEPS, EARLY_STEPS = 1000, 400, 31
+# With this many, the chance that all happen to start in one labelling is 1 in 7,776.
+CHAINS, NUTS_DRAWS = 6, 500
 SHOWN_STEPS = (0, 2, 8, 30, STEPS)
 
 
@@ -66,18 +67,22 @@ def learners_experiment(
     return scores, path_table(paths, ends)
 
 
-def samplers(result: Comparison, petals: pd.DataFrame, seed: int) -> pd.DataFrame:
-    import arviz_stats as azs
-
-    fits = {"auto": result.bayes, "nuts": BayesianMixture(3, sampler="nuts", random_state=seed)}
-    found: Any = list(fits.values())
-    with warnings.catch_warnings(action="ignore", category=FitWarning):  # the table will say so
-        found[1].fit(petals)
-    errors = [azs.mcse(fit.idata_, var_names="means")["means"].values for fit in found]
-    gap = np.abs(found[0].means_ - found[1].means_) / np.hypot(*errors)
-    table = pd.DataFrame([fit.diagnostics_ for fit in found])[["max_rhat", "min_ess_bulk"]]
-    converged = [fit.converged_ for fit in found]
-    return table.assign(sampler=list(fits), converged=converged, largest_gap_in_mcse=gap.max())
+def label_switching(result: Comparison) -> str:
+    assert result.bayes is not None
+    found, tree = result.facts["switching"], result.bayes.idata_
+    n_labellings = len({tuple(each) for each in found["chain_permutations"]})
+    raw, mended = (
+        ", ".join(f"{x:.1f}" for x in tree[group]["means"].values[..., 0].mean(axis=(0, 1)))
+        for group in ("raw_posterior", "posterior")
+    )
+    return (
+        "Labels switch. A mixture is the same in whichever order its components are numbered, and "
+        f"{CHAINS} chains from independent starts used {n_labellings} of the {math.factorial(3)} "
+        f"orders. Averaged as sampled, the components' petal lengths are {raw} cm, and R-hat is "
+        f"{found['before']['max_rhat']:.2f}. Relabelled, they are {mended} cm, and R-hat is "
+        f"{found['after']['max_rhat']:.3f}. The rival clusterings remain, since they differ in more "
+        "than their labels."
+    )
 
 
 def answer(shares: pd.Series, optima: pd.DataFrame) -> str:
@@ -101,7 +106,7 @@ def study(seed: int = 0, nuts: bool = True, progress: Any = None) -> Comparison:
     say, rng = progress or (lambda stage, done: None), np.random.default_rng(seed)
     flowers, species = iris()
     petals = flowers.iloc[:, 2:]
-    result = compare(petals, 3, species, random_state=seed, progress=progress)
+    result = compare(petals, 3, species, chains=CHAINS, random_state=seed, progress=progress)
     say("repeating the learner's experiment", 0)
     scores, result.tables["paths"] = learners_experiment(petals, species, rng)
     others = {"tied covariances": (petals, "tied"), "all four measurements": (flowers, "full")}
@@ -119,11 +124,22 @@ def study(seed: int = 0, nuts: bool = True, progress: Any = None) -> Comparison:
         [(name, (each >= RECOVERED).mean(), np.median(each)) for name, each in scores.items()],
         columns=["experiment", "share_recovered", "typical_matched"],
     )
+    headlines = [
+        Finding(answer(experiments["share_recovered"], result.optima), "answer", "experiments"),
+        Finding(label_switching(result), "label_switching", "traces"),
+    ]
     if nuts:
-        say("compiling the PyMC model and running NUTS", 0)
-        result.tables["samplers"] = samplers(result, petals, seed)
-    text = answer(experiments["share_recovered"], result.optima)
-    result.findings.insert(int(not result.bayes.converged_), Finding(text, "answer", "experiments"))
+        from .peanut_pymc import add_pymc  # PyMC is slow to import
+
+        settings = {
+            "chains": CHAINS,
+            "draws": NUTS_DRAWS,
+            "random_state": seed,
+            "progress": progress,
+        }
+        headlines.append(add_pymc(result, petals, species, **settings))
+    first = int(not result.bayes.converged_)
+    result.findings[first:first] = headlines
     result.notes.append(
         f"Finding the species means matching {RECOVERED} or more of the 150 flowers."
     )

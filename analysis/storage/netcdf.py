@@ -44,7 +44,7 @@ def _header(result: Result) -> dict[str, Any]:
         given_prior = options.prior and asdict(options.prior)
         bayes = {
             "settings": {**settings, "prior": given_prior, **asdict(posterior.sampling)},
-            "prior": asdict(posterior.target.prior),
+            "prior": None if posterior.is_given else asdict(posterior.target.prior),
         }
     return {
         "facts": result.facts,
@@ -135,7 +135,11 @@ def _read_fit(header: dict[str, Any], optima: Any) -> Fit:
 def _read_posterior(
     saved: dict[str, Any], tree: xr.DataTree, dataset: Dataset, fit: Fit
 ) -> Posterior:
-    target = Target.of(dataset.prepared(fit.scaling.resolution), fit.spec, Prior(**saved["prior"]))
+    data = dataset.prepared(fit.scaling.resolution)
+    if saved["prior"] is None:
+        target = Target.for_given(data, fit.spec)
+    else:
+        target = Target.of(data, fit.spec, Prior(**saved["prior"]))
     target = replace(target, data=replace(target.data, scaling=fit.scaling))
     sampling = Sampling(*(saved["settings"][field.name] for field in fields(Sampling)))
     groups = {name: node.to_dataset() for name, node in tree.children.items() if name != "mixlens"}

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 TABLES = (
     *("parameters", "optima", "rows", "classes", "basins", "priors", "held_out", "fit_checks"),
     *("em_orders", "selection", "evidence", "ratio_tests", "experiments", "paths", "samplers"),
-    "ordinary_starts",
+    *("ordinary_starts", "three_fits", "pymc_model"),
 )
 FIGURE_FILES = [f"figures/{name}.{kind}" for name in CATALOGUE for kind in ("png", "svg")]
 RESULT_FILES = ["report.html", "result.nc", *(f"{name}.csv" for name in TABLES), *FIGURE_FILES]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import Indices, Matrix, ReadOnlyVector, Stack, Vector, routine
+from .compiler import Indices, Matrix, ReadOnlyVector, Stack, Vector, routine, shared
 from .layout import Layout
 from .simd import WIDTH, splat, store
 
@@ -66,11 +66,12 @@ class Workspace(NamedTuple):
     gaps: Gaps
 
 
+@shared
 def workspace(layout: Layout) -> Workspace:
     n_components, d = layout.n_components, layout.n_columns
     n_lines = 4 * d + n_components + _PER_ROW_LINES
     memory = np.zeros(n_lines * _STRIDE + _CACHE_LINE)
-    aligned = (-memory.ctypes.data // memory.itemsize) % _CACHE_LINE
+    aligned = -np.int64(memory.ctypes.data // memory.itemsize) % _CACHE_LINE
     lines = memory[aligned : aligned + n_lines * _STRIDE].reshape(n_lines, _STRIDE)
     return Workspace(
         values=lines[:d],

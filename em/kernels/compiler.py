@@ -3,9 +3,11 @@
     @kernel   called from Python; may allocate
     @routine  called from compiled code, by address: compiled once however many callers it has
     @inner    called from compiled code, and compiled into each caller
+    @entry    a routine that may allocate, for code that another library compiles
+    @shared   a plain function that kernels and entries may also call
 
-The last two allocate nothing and skip reference counting, which on small tables costs more than
-the arithmetic. A routine's annotations are its machine signature.
+Routines and inner functions allocate nothing and skip reference counting, which on small tables
+costs more than the arithmetic. A routine's annotations are its machine signature.
 
 Loop counters are often cast to `np.uint64`. That spares the test for a negative index, which would
 stop the loop from being vectorised.
@@ -24,7 +26,7 @@ from llvmlite import binding
 from numba import types
 from numba.core import cgutils, imputils
 from numba.core.caching import FunctionCache, NullCache
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from ..core.arrays import Array
 
@@ -130,8 +132,17 @@ class _LinkedCache(FunctionCache):
         digest = hashlib.sha256(repr(ingredients).encode()).hexdigest()
         return (*super()._index_key(sig, codegen), REGISTER, _file_digest(__file__), digest)
 
+    def has_entries(self) -> bool:
+        try:
+            return bool(self._cache_file._load_index())
+        except (ImportError, AttributeError):  # an older version's index names a type that moved
+            self.flush()
+            return False
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         _publish_callees(self._py_func)
+        if not self.has_entries():
+            return None
         return super().load_overload(sig, target_context)
 
 
@@ -162,13 +173,27 @@ def inner(function: Compiled) -> Compiled:
     return numba.njit(**_INTERNAL_OPTIONS)(function)
 
 
+def shared(function: Any) -> Any:
+    function.py_func = function  # so that its callers' caches watch it
+    return register_jitable(function)
+
+
 def routine(function: Compiled) -> Compiled:
+    return _called_by_address(function, _INTERNAL_OPTIONS)
+
+
+def entry(function: Compiled) -> Any:
+    """Its `publish` must be called before code that calls it is compiled or loaded."""
+    return _called_by_address(function, {**_OPTIONS, "no_cpython_wrapper": True})
+
+
+def _called_by_address(function: Compiled, options: dict[str, Any]) -> Compiled:
     *arguments, result = map(_machine_type, get_type_hints(function, include_extras=True).values())
     symbol = f"{function.__module__}.{function.__name__}"
 
     @cache
     def publish() -> Any:
-        compiled = _cached(function, _INTERNAL_OPTIONS)
+        compiled = _cached(function, options)
         compiled.compile(result(*arguments))
         code = compiled.overloads[tuple(arguments)]
         binding.add_symbol(symbol, code.library.get_pointer_to_function(code.fndesc.mangled_name))
@@ -198,7 +223,7 @@ def is_compiled(compiled: Any) -> bool:
     if compiled.signatures:
         return True
     on_disk = isinstance(compiled._cache, _LinkedCache)
-    return on_disk and bool(compiled._cache._cache_file._load_index())
+    return on_disk and compiled._cache.has_entries()
 
 
 def item_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

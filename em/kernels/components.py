@@ -12,10 +12,12 @@ import math
 import numpy as np
 
 from ..core.arrays import Array
-from .compiler import Matrix, Vector, inner, kernel, routine
+from .compiler import Matrix, Stack, Vector, inner, kernel, routine
 from .layout import Layout, matrices
-from .linalg import LOG_2PI, cholesky, invert_lower, log_diagonal
+from .linalg import LOG_2PI, cholesky, invert_lower, log_diagonal, lower_gram
 from .simd import WIDTH, load, splat, store
+
+FEW_COLUMNS = 4
 
 
 @routine
@@ -79,17 +81,82 @@ def log_joint(
         store(out, k, r, factor[d, d] - distance * 0.5)
 
 
-def derivatives(
-    precisions: Array, covariances: Array, counts: Array, offsets: Array, products: Array
-) -> tuple[Array, Array]:
-    """Of the log-likelihood, in each component's mean and covariance, from its moments n, s and T.
+@inner
+def log_joint_of_few(factor: Matrix, values: Matrix, out: Matrix, k: int, size: int) -> None:
+    """The same for up to `FEW_COLUMNS`, from rows that are complete and not yet centred.
 
-    By Fisher's identity, with P the precision and S the covariance, they are
-
-        P s    and    P (T - n S) P / 2
+    Written out, it is nearly three times as fast: with so few columns, the loops cost more than
+    the arithmetic.
     """
-    excess = products - counts[:, None, None] * covariances
-    return (offsets[:, None] @ precisions)[:, 0], precisions @ excess @ precisions / 2
+    d = len(values)
+    for r in range(0, size, WIDTH):
+        c0 = load(values, 0, r) - factor[d, 0]
+        z = c0 * factor[0, 0]
+        distance = z * z
+        if d > 1:
+            c1 = load(values, 1, r) - factor[d, 1]
+            z = c0 * factor[1, 0] + c1 * factor[1, 1]
+            distance = distance + z * z
+            if d > 2:
+                c2 = load(values, 2, r) - factor[d, 2]
+                z = c0 * factor[2, 0] + c1 * factor[2, 1] + c2 * factor[2, 2]
+                distance = distance + z * z
+                if d > 3:
+                    c3 = load(values, 3, r) - factor[d, 3]
+                    z = c0 * factor[3, 0] + c1 * factor[3, 1] + c2 * factor[3, 2]
+                    z = z + c3 * factor[3, 3]
+                    distance = distance + z * z
+        store(out, k, r, factor[d, d] - distance * 0.5)
+
+
+@routine
+def _multiply(left: Matrix, right: Matrix, product: Matrix, d: int) -> None:
+    for i in range(d):
+        for j in range(np.uint64(d)):
+            product[i, j] = 0.0
+        for m in range(d):
+            multiple = left[i, m]
+            for j in range(np.uint64(d)):
+                product[i, j] += multiple * right[m, j]
+
+
+@routine
+def derivatives(factor: Matrix, sums: Matrix, diagonal: bool, scratch: Stack, out: Matrix) -> None:
+    """Of the log-likelihood, in one component's log weight, mean and covariance.
+
+    By Fisher's identity, with P the precision and n, s and T the moments, they are
+
+        n,     P s,     (P T P - n P) / 2
+
+    `out` is laid out as the parameters are, and comes as zeros. P is left in scratch[0].
+    """
+    d, precision, product = len(factor) - 1, scratch[0], scratch[1]
+    count = out[d, d] = sums[d, d]
+    if diagonal:
+        for j in range(d):
+            own = precision[j, j] = factor[j, j] ** 2
+            out[d, j] = own * sums[d, j]
+            out[j, j] = 0.5 * own * (own * sums[j, j] - count)
+        return
+    lower_gram(factor, precision, d)
+    for i in range(d):
+        for j in range(d):
+            out[d, i] += precision[i, j] * sums[d, j]
+            out[i, j] = sums[max(i, j), min(i, j)]
+    _multiply(precision, out, product, d)
+    _multiply(product, precision, out, d)
+    for i in range(d):
+        for j in range(d):
+            out[i, j] = 0.5 * (out[i, j] - count * precision[i, j])
+
+
+@kernel
+def derivatives_of_each(
+    factors: Array, moments: Array, layout: Layout, scratch: Array, out: Array
+) -> None:
+    for k in range(layout.n_components):
+        factor, sums = matrices(factors, layout)[k], matrices(moments, layout)[k]
+        derivatives(factor, sums, layout.diagonal, scratch, matrices(out, layout)[k])
 
 
 def standard_draws(n_rows: int, n_columns: int, rng: np.random.Generator) -> Array:

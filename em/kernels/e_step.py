@@ -4,21 +4,23 @@ With a_k = log(weight x density) of a row under component k, and v the row's wei
 
     log density  = log sum_k exp(a_k)
     membership_k = v exp(a_k - log density)
+
+Where only the log-likelihood is wanted, and rows have no weights, one log serves the whole block.
 """
 
 from . import simd
-from .block import LOG_DENSITY, MARGINAL_CONSTANT, ROW_WEIGHT, Workspace
+from .block import LOG_DENSITY, MARGINAL_CONSTANT, ROW_WEIGHT, Rows, Workspace
 from .compiler import Matrix, Vector, routine
-from .components import log_joint
+from .components import FEW_COLUMNS, log_joint, log_joint_of_few
 from .layout import Layout, matrices
 from .observe import centre_rows, complete_rows
 from .simd import WIDTH, load, splat, store
 
 
 @routine
-def _normalise(membership: Matrix, per_row: Matrix, size: int) -> float:
+def _normalise(membership: Matrix, per_row: Matrix, size: int, each_row: bool) -> float:
     n_components = len(membership)
-    log_likelihood = splat(0.0)
+    log_likelihood, product = splat(0.0), splat(1.0)
     for r in range(0, size, WIDTH):
         # The largest term is taken out first, so that exp cannot overflow.
         largest = load(membership, 0, r)
@@ -33,17 +35,27 @@ def _normalise(membership: Matrix, per_row: Matrix, size: int) -> float:
         normaliser = row_weight / total
         for k in range(n_components):
             store(membership, k, r, load(membership, k, r) * normaliser)
-        log_density = largest + simd.log(total)
-        store(per_row, LOG_DENSITY, r, log_density)
-        log_likelihood = log_likelihood + row_weight * log_density
-    return simd.total(log_likelihood)
+        if each_row:
+            log_density = largest + simd.log(total)
+            store(per_row, LOG_DENSITY, r, log_density)
+            log_likelihood = log_likelihood + row_weight * log_density
+        else:  # each weight is 1, or 0 for padding, and each total lies between 1 and K
+            log_likelihood = log_likelihood + row_weight * largest
+            product = product * (row_weight * (total - 1.0) + 1.0)
+    return simd.total(log_likelihood if each_row else log_likelihood + simd.log(product))
 
 
 @routine
-def expect(factors: Vector, layout: Layout, incomplete: bool, size: int, work: Workspace) -> float:
-    """Fill in each row's log density and memberships. Returns the block's log-likelihood."""
+def expect(
+    factors: Vector, layout: Layout, rows: Rows, size: int, work: Workspace, each_row: bool
+) -> float:
+    """Fill in each row's memberships, and its log density if asked. Returns their weighted sum."""
+    incomplete = rows.incomplete
     for k in range(layout.n_components):
         factor = matrices(factors, layout)[k]
+        if layout.n_columns <= FEW_COLUMNS and not (incomplete or layout.diagonal):
+            log_joint_of_few(factor, work.values, work.membership, k, size)
+            continue
         centre_rows(factor, work.values, work.centred, size)
         if incomplete:
             complete_rows(work, k, size)
@@ -51,4 +63,4 @@ def expect(factors: Vector, layout: Layout, incomplete: bool, size: int, work: W
         if incomplete:
             for r in range(size):
                 work.membership[k, r] += work.per_row[MARGINAL_CONSTANT, r]
-    return _normalise(work.membership, work.per_row, size)
+    return _normalise(work.membership, work.per_row, size, each_row or len(rows.row_weights) > 0)

@@ -12,6 +12,7 @@ sum; the Gibbs sampler instead adds a draw with that covariance to c.
 from . import simd
 from .block import Workspace
 from .compiler import REGISTER, Matrix, Vector, routine
+from .components import FEW_COLUMNS
 from .layout import Layout, matrices
 from .observe import centre_rows, complete_run
 from .simd import WIDTH, load, splat, store
@@ -63,6 +64,33 @@ def _add_products(weighted: Matrix, centred: Matrix, size: int, sums: Matrix) ->
 
 
 @routine
+def _add_few_columns(factor: Matrix, work: Workspace, k: int, size: int, sums: Matrix) -> None:
+    """For up to `FEW_COLUMNS`, all complete. Each line of the sums then stays in registers."""
+    values, membership, d = work.values, work.membership, len(work.values)
+    for i in range(d):
+        offsets = squares = with0 = with1 = with2 = splat(0.0)
+        for r in range(0, size, WIDTH):
+            offset = load(values, i, r) - factor[d, i]
+            weighted = offset * load(membership, k, r)
+            offsets = offsets + weighted
+            squares = squares + weighted * offset
+            if i > 0:
+                with0 = with0 + weighted * (load(values, 0, r) - factor[d, 0])
+            if i > 1:
+                with1 = with1 + weighted * (load(values, 1, r) - factor[d, 1])
+            if i > 2:
+                with2 = with2 + weighted * (load(values, 2, r) - factor[d, 2])
+        sums[d, i] += simd.total(offsets)
+        sums[i, i] += simd.total(squares)
+        if i > 0:
+            sums[i, 0] += simd.total(with0)
+        if i > 1:
+            sums[i, 1] += simd.total(with1)
+        if i > 2:
+            sums[i, 2] += simd.total(with2)
+
+
+@routine
 def add_moments(
     factors: Vector,
     layout: Layout,
@@ -85,6 +113,9 @@ def add_moments(
         for r in range(0, size, WIDTH):
             count = count + load(membership, k, r)
         sums[d, d] += simd.total(count)
+        if d <= FEW_COLUMNS and not (incomplete or layout.diagonal):
+            _add_few_columns(factor, work, k, size, sums)
+            continue
         for j in range(d):
             # Complete rows are centred here, on the way, which saves a trip through memory.
             source = centred if incomplete else work.values

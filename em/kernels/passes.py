@@ -29,7 +29,7 @@ def run_pass(
     for first in range(start, stop, BLOCK):
         size = min(BLOCK, stop - first)
         load_block(rows, first, size, work)
-        log_likelihood += expect(factors, layout, rows.incomplete, size, work)
+        log_likelihood += expect(factors, layout, rows, size, work, False)
         if len(moments):
             add_moments(factors, layout, rows.incomplete, False, size, work, moments)
     return log_likelihood
@@ -72,7 +72,7 @@ def pass_for_each_row(
         offset = np.uint64(first - start)
         for s in range(len(factors)):
             begin_pass(rows, factors[s], layout, work.gaps)
-            expect(factors[s], layout, rows.incomplete, size, work)
+            expect(factors[s], layout, rows, size, work, True)
             for r in range(np.uint64(size)):
                 log_density[s, offset + r] = work.per_row[LOG_DENSITY, r]
             if len(membership):

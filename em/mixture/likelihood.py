@@ -9,7 +9,7 @@ from ..core.arrays import Array
 from ..core.threads import in_parallel
 from ..data.observations import Observations
 from ..kernels.block import BLOCK, Rows, workspace
-from ..kernels.components import derivatives
+from ..kernels.components import derivatives_of_each
 from ..kernels.passes import pass_for_each_row
 from .parameters import Components, Moments, Parameters
 
@@ -28,9 +28,10 @@ def moments_under(
 
 def score(data: Observations, parameters: Parameters, threads: int = 1) -> Components:
     """The log-likelihood's derivatives in the log weights, the means and the covariances."""
-    moments, roots = moments_under(data, parameters, threads)[1], parameters.precision_roots()
-    sums = moments.counts, moments.offsets, moments.products
-    return Components(moments.counts, *derivatives(roots.mT @ roots, parameters.covariances, *sums))
+    factors, layout, d = parameters.factors(), parameters.spec.layout, data.n_columns
+    moments, found = data.sum_moments(factors, layout, threads)[1], np.zeros(layout.size)
+    derivatives_of_each(factors, moments, layout, np.zeros((2, d, d)), found)
+    return parameters.with_vector(found).components
 
 
 class RowResults(NamedTuple):

@@ -91,5 +91,11 @@ class Predictor:
             result[span] = np.log(membership.mean(axis=0).max(axis=0))
         return result
 
+    def replicates(self, rows: Array, count: int, rng: np.random.Generator) -> Array:
+        """Tables like this one, each from one mixture of the stack, with the same cells missing."""
+        chosen = np.linspace(0, len(self.stack) - 1, count).astype(int)
+        copies = [self.with_draws(slice(s, s + 1)).sample(len(rows), rng)[0] for s in chosen]
+        return np.where(np.isnan(rows), np.nan, copies)
+
     def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         return draw_rows(self.components, n_rows, rng)

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from ..core.arrays import Array
 from ..core.errors import InputError
 from ..core.forms import ALIASES, VARIABLE, Form
 from ..core.settings import SETTINGS
@@ -24,6 +27,27 @@ class Specification:
         )
         spec.check_size()
         return spec
+
+    @classmethod
+    def simplest_for(cls, covariances: Array) -> "Specification":
+        """For (..., component, column, column), by whether they are shared, diagonal or round."""
+        n_components, d = covariances.shape[-3:-1]
+
+        def equals(other: Array) -> bool:
+            return np.allclose(covariances, other, rtol=1e-9, atol=0)
+
+        own = "E" if n_components > 1 and equals(covariances[..., :1, :, :]) else "V"
+        if d == 1 or not equals(covariances * np.eye(d)):
+            return cls.of(n_components, own * 3, d)
+        is_round = equals(covariances[..., :1, :1] * np.eye(d))
+        return cls.of(n_components, f"{own}{'I' if is_round else own}I", d)
+
+    def containing_posterior(self) -> "Specification":
+        """Under the simplest form that the posterior has, and that contains this one."""
+        if self.form.name in ALIASES:
+            return self
+        name = "full" if not self.form.diagonal else "diag" if self.form.shape else "spherical"
+        return replace(self, form=Form.named(name))
 
     def check_size(self) -> None:
         n_components, n_columns, limits = self.n_components, self.n_columns, SETTINGS.limits

@@ -25,13 +25,12 @@ from ...em.core.arrays import Array
 from ...em.core.forms import EQUAL, IDENTITY
 from ...em.data.scaling import Scaling
 from ...em.kernels.compiler import Matrix, Random, Stack, Vector, routine
-from ...em.kernels.floor import raised_to_floor
 from ...em.kernels.linalg import copy_corner
 from ...em.mixture.specification import Specification
 from ..core.settings import SETTINGS
-from . import inverse_wishart
+from ..distributions import inverse_wishart
+from ..distributions.inverse_wishart import Piece, WishartScratch, from_excess_root, to_excess_root
 from .interface import COMPONENT, FEATURE, FEATURE_BIS, Unknowns, Variable
-from .inverse_wishart import Piece, WishartScratch, from_excess_root, to_excess_root
 
 _TRIES = SETTINGS.gibbs.tries
 _DIMS: tuple[str, ...] = (COMPONENT, FEATURE, FEATURE_BIS)
@@ -140,7 +139,7 @@ class Covariances(NamedTuple):
         """A piece of one column is inverse Gamma."""
         import pymc as pm
 
-        from .pymc_transforms import VarianceAboveFloor
+        from ..distributions.pymc_transforms import VarianceAboveFloor
 
         unit = scaling.spread[: self.n_free] ** 2
         least, dims = self.floor**2 * unit, _DIMS[:2]
@@ -159,45 +158,9 @@ class Covariances(NamedTuple):
 
     def _pymc_inverse_wishart(self, name: str, dims: tuple, scaling: Scaling, scale: Any) -> Any:
         """`scale` is a fixed matrix, or the variable that holds a learned diagonal."""
-        import pymc as pm
-        import pytensor.tensor as pt
-        from scipy.stats import invwishart
+        from ..distributions.pymc_wishart import InverseWishart
 
-        from .pymc_transforms import CovarianceAboveFloor, precision_root
-
-        d, dof = self.side, self.dof
-        fixed = scale if isinstance(scale, np.ndarray) else None
-
-        def logp(value: Any, diagonal: Any) -> Any:
-            root, log_det_root = precision_root(value, d)
-            if fixed is None:
-                trace, log_det_scale = (
-                    (root**2 * diagonal).sum(axis=(-2, -1)),
-                    pt.log(diagonal).sum(),
-                )
-            else:
-                trace = (pt.dot(root, np.linalg.cholesky(fixed)) ** 2).sum(axis=(-2, -1))
-                log_det_scale = np.linalg.slogdet(fixed)[1]
-            constant = dof * d / 2 * np.log(2) + multigammaln(dof / 2, d)
-            return dof / 2 * log_det_scale + (dof + d + 1) * log_det_root - trace / 2 - constant
-
-        def random(diagonal: Array, rng: np.random.Generator, size: Any) -> Array:
-            matrix = np.diag(diagonal.ravel()) if fixed is None else fixed
-            draws = invwishart.rvs(dof, matrix, int(np.prod(size or ())), rng)
-            just_above = scaling.floor * (1 + 1e-9)  # or the transform could not take it
-            return raised_to_floor(np.reshape(draws, (*(size or ()), d, d)), just_above)
-
-        start = np.diag(scaling.floor**2 + scaling.spread**2)
-        return pm.CustomDist(
-            name,
-            scale if fixed is None else fixed.diagonal(),
-            logp=logp,
-            random=random,
-            support_point=lambda rv, size, diagonal: pt.zeros_like(rv) + start,
-            signature="(d)->(d,d)",
-            default_transform=CovarianceAboveFloor(scaling.floor, scaling.spread),
-            dims=dims,
-        )
+        return InverseWishart(name, self.dof, scale, scaling.floor, scaling.spread, dims=dims)
 
 
 @routine

@@ -13,10 +13,10 @@ from ...em.kernels.compiler import Matrix, Random, Vector, kernel, routine
 from ...em.kernels.components import factorise
 from ...em.kernels.layout import Layout, matrices
 from ...em.kernels.linalg import copy
+from ..distributions.inverse_wishart import WishartScratch, wishart_scratch
 from . import covariances, means, scale, weights
 from .covariances import Covariances
 from .interface import Block
-from .inverse_wishart import WishartScratch, wishart_scratch
 from .means import Means, MeansScratch, means_scratch
 from .scale import Scale
 from .weights import Weights

@@ -46,7 +46,7 @@ class Means(NamedTuple):
     def pymc_form(self, scaling: Scaling, earlier: dict[str, Any]) -> Any:
         import pymc as pm
 
-        from .pymc_transforms import Standardise
+        from ..distributions.pymc_transforms import Standardise
 
         return pm.Normal(
             "means",

@@ -85,9 +85,9 @@ class Scale(NamedTuple):
 
     def from_variables(self, posterior: Any, n_draws: int, scaling: Scaling) -> Array:
         """The inverse of `variables`, with all chains end to end."""
-        if not self.size:
+        if not self.size or "scale" not in posterior:  # a user's own model has none
             return np.zeros((n_draws, 0))
-        return posterior["scale"].values.reshape(n_draws, -1) / self._units(scaling) ** 2
+        return np.asarray(posterior["scale"]).reshape(n_draws, -1) / self._units(scaling) ** 2
 
     def pymc_form(self, scaling: Scaling, earlier: dict[str, Any]) -> Any:
         """A variable for a learned diagonal, or else the fixed matrix."""

@@ -49,11 +49,13 @@ class Weights(NamedTuple):
         import pymc as pm
         import pytensor.tensor as pt
 
+        from ..distributions.pymc_transforms import CentredLogs
+
         if self.n_components == 1:
             return pm.Deterministic("weights", pt.ones(1), dims=COMPONENT)
-        return pm.Dirichlet(
-            "weights", np.full(self.n_components, self.concentration), dims=COMPONENT
-        )
+        concentrations = np.full(self.n_components, self.concentration)
+        transform = CentredLogs(self.n_components)
+        return pm.Dirichlet("weights", concentrations, default_transform=transform, dims=COMPONENT)
 
 
 @routine

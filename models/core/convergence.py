@@ -184,8 +184,12 @@ class Convergence:
 
     @property
     def passed(self) -> bool:
-        wanted = SETTINGS.convergence
-        return self.max_rhat <= wanted.max_rhat and self.min_ess >= wanted.min_ess
+        return not self.n_failed
+
+    @property
+    def n_failed(self) -> int:
+        wanted, ess = SETTINGS.convergence, np.minimum(self.ess_bulk, self.ess_tail)
+        return int((~((self.rhat <= wanted.max_rhat) & (ess >= wanted.min_ess))).sum())
 
     def summary(self) -> dict[str, float]:
         return {

@@ -213,10 +213,42 @@ class Schedule(NamedTuple):
 
 
 class Nuts(NamedTuple):
-    # A low-rank mass matrix needs a longer warm-up than nutpie's default.
-    tune: int = 600
-    # Small steps, because a mixture's curvature varies from place to place.
-    target_accept: float = 0.9
+    """Sampling a PyMC model."""
+
+    # Steps are small, because a mixture's curvature varies from place to place. They are made
+    # smaller each time that a run has divergences.
+    target_accepts: tuple[float, ...] = (0.9, 0.97, 0.995)
+    # Each run first tunes its step size for this many draws. Then come these many.
+    step_tuning: int = 50
+    pilot_draws: int = 100
+    tuning_draws: int = 200
+    pilot_tree_depth: int = 6  # until there are draws, the mass matrix may be poor
+    # Curvatures are kept above this share of the coordinates' own, since a start may be a saddle.
+    least_curvature: float = 0.02
+    difference_step: float = 1e-5
+    # In more coordinates than this, the mass matrix is diagonal.
+    dense_coordinates: int = 400
+    # Jumps are made until this many succeed in a cycle, but take no longer than its NUTS step.
+    accepted_per_cycle: float = 1.5
+    first_jumps: int = 4
+    # Python's share of a gradient and of a jump, in nominal seconds.
+    python_per_gradient: float = 4e-5
+    python_per_jump: float = 1.2e-5
+
+
+class ModelStarts(NamedTuple):
+    """From mixtures to points of a PyMC model."""
+
+    other_optima: int = 4  # beside those that pilots under the default prior lead to
+    most_pilots: int = 28
+    # A start gets a pilot if its log density trails by less than this, plus half the coordinates.
+    density_gap: float = 10.0
+    matching_rounds: int = 40
+    hyperparameter_steps: int = 50
+    # Where the prior tells labels apart, at most this many labellings are tried for each mode.
+    most_labellings: int = 130
+    # The ways in which a model's variables might follow the components are tried one by one.
+    most_rules: int = 20_000
 
 
 class Evidence(NamedTuple):
@@ -247,6 +279,33 @@ class Relabelling(NamedTuple):
     least_membership: float = 1e-12  # so that one certain row cannot veto a labelling
     # Memberships are kept between passes, and a second start is tried, up to this many numbers.
     kept_cells: int = 2**24
+
+
+class Roles(NamedTuple):
+    """Recognising a mixture's parameters in a trace."""
+
+    # Each reading is scored on this many draws and rows. Within the margin, in log-likelihood, the
+    # rows cannot tell two readings apart.
+    draws: int = 20
+    rows: int = 2000
+    margin: float = 3.0
+    # In log-likelihood for each cell, against one normal. A trace that loses more is of other data.
+    worst_loss: float = 0.25
+
+
+class Pointwise(NamedTuple):
+    """What a trace holds for ArviZ's own checks."""
+
+    # Draws are thinned to fit 32 MB of log-likelihoods. But with fewer than the least, Pareto k
+    # raises false alarms, so then rows are left out.
+    log_likelihoods: int = 8_000_000
+    least_draws: int = 1000
+    predicted_tables: int = 100
+    predictions: int = 1_000_000  # values, or 8 MB
+
+    @property
+    def most_rows(self) -> int:
+        return self.log_likelihoods // self.least_draws
 
 
 class Diagnosis(NamedTuple):
@@ -284,8 +343,11 @@ class Settings(NamedTuple):
     proposal: Proposal = Proposal()
     schedule: Schedule = Schedule()
     nuts: Nuts = Nuts()
+    model_starts: ModelStarts = ModelStarts()
     evidence: Evidence = Evidence()
     relabelling: Relabelling = Relabelling()
+    roles: Roles = Roles()
+    pointwise: Pointwise = Pointwise()
     diagnosis: Diagnosis = Diagnosis()
     summaries: Summaries = Summaries()
 

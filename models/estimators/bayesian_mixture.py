@@ -46,13 +46,14 @@ class BayesianMixture(Mixture):
         By default a weak prior that is set from the columns' ranges.
     sampler : {"auto", "nuts"}, default "auto"
         "auto" alternates Gibbs sweeps with jumps between modes, and thins more and more until R-hat
-        is at most 1.01 and the bulk and tail ESS are at least 400. "nuts" runs nutpie on `model_`.
+        is at most 1.01 and the bulk and tail ESS are at least 400. "nuts" does the same
+        with PyMC's NUTS on `model_` in place of the sweeps, as `sample_mixture` does. It is slower.
     draws : int, default 1000
         How many draws are kept from each chain.
     chains : int, default 4
         How many chains.
     budget : float, default 60
-        The work after which "auto" gives up, in nominal seconds of one core. It is counted, not
+        The work after which the sampler gives up, in nominal seconds of one core. It is counted, not
         timed, so results repeat.
     n_jobs : int, optional
         Threads, as in `EMMixture`. Results do not depend on it.
@@ -70,7 +71,7 @@ class BayesianMixture(Mixture):
     model_ : pymc.Model
         Built when it is first asked for.
     prior_ : Prior
-        Complete, in the data's units.
+        Complete, in the data's units. None where `compare` was given a model or a trace.
     converged_ : bool
     diagnostics_ : dict
         The largest R-hat, the smallest ESS, and how the sampler was tuned.
@@ -101,7 +102,7 @@ class BayesianMixture(Mixture):
     (4, 1000, 2, 2)
     """
 
-    prior_: Prior
+    prior_: Prior | None
     converged_: bool
     diagnostics_: dict[str, Any]
 
@@ -167,7 +168,8 @@ class BayesianMixture(Mixture):
     def _adopt(self, posterior: Posterior) -> Self:
         for name in _BUILT_ON_DEMAND:
             self.__dict__.pop(name, None)
-        self._posterior, self.prior_ = posterior, posterior.target.prior
+        self._posterior = posterior
+        self.prior_ = None if posterior.is_given else posterior.target.prior
         self._show(posterior.mean, posterior.predictor, posterior.target.data.n_empty)
         self.converged_, self.diagnostics_ = posterior.converged, posterior.diagnostics
         return self
@@ -200,7 +202,11 @@ class BayesianMixture(Mixture):
         check_is_fitted(self)
         from ..pymc.model import model_of
 
-        return model_of(self._posterior.target)
+        if not self._posterior.is_given:
+            return model_of(self._posterior.target)
+        if self._posterior.model is None:
+            raise AttributeError("These draws are from a model of your own, which is not kept.")
+        return self._posterior.model
 
     def log_evidence(self) -> tuple[float, float]:
         """The log marginal likelihood, by bridge sampling.
@@ -225,6 +231,8 @@ class BayesianMixture(Mixture):
         >>> two.log_evidence()[0] > one.log_evidence()[0]
         True
         """
+        if self._posterior.is_given:
+            raise InputError("The evidence needs mixlens's own prior. Use arviz.loo on idata_.")
         if caution := self.caution_:
             warnings.warn(caution, FitWarning, stacklevel=2)
         posterior, rng = self._posterior, check_random_state(self.random_state)

@@ -1,43 +1,68 @@
-"""Draws as an ArviZ DataTree whose variables are those of the PyMC model, and back."""
+"""A posterior as an ArviZ DataTree whose variables are those of the PyMC model, and back."""
 
 import numpy as np
 import xarray as xr
 
-from ..blocks.interface import COMPONENT, FEATURE, FEATURE_BIS, Unknowns
+from ...em.core.arrays import Array
+from ...em.data.subsample import fixed_sample
+from ..blocks.interface import FEATURE, Unknowns
 from ..core.settings import SETTINGS
+from ..mcmc.as_groups import SAMPLE, as_dataset, mixture_variables, record_groups, status
 from ..mcmc.draws import Draws
 from ..posterior.target import Target
 
-_SAMPLE = ("chain", "draw")
+_SETTINGS = SETTINGS.pointwise
 
 
-def to_tree(target: Target, draws: Draws, caution: str) -> xr.DataTree:
+def _for_some(draws: Draws, kept: Array, rows: Array, values: Array) -> xr.Dataset:
+    """`values` is (kept draw, row, ...)."""
+    by_chain = draws.by_chain(kept)
+    coords = {"chain": np.arange(draws.n_chains), "draw": by_chain[0], "row": rows}
+    dims = (*SAMPLE, "row", FEATURE)[: values.ndim + 1]
+    return xr.Dataset({"x": (dims, draws.by_chain(values))}, coords, {"sample_dims": list(SAMPLE)})
+
+
+def _log_likelihood(target: Target, draws: Draws, observed: Array) -> xr.Dataset:
+    rows = fixed_sample(len(observed), _SETTINGS.most_rows)
+    kept = draws.thinned(_SETTINGS.log_likelihoods // len(rows))
+    values = np.empty((len(kept), len(rows)), dtype=np.float32)
+    for chunk in target.predictor(draws.mixtures[kept]).chunks(observed[rows], memberships=False):
+        values[:, chunk.span] = chunk.log_density
+    return _for_some(draws, kept, rows, values)
+
+
+def _posterior_predictive(target: Target, draws: Draws, observed: Array) -> xr.Dataset:
+    kept, rng = draws.thinned(_SETTINGS.predicted_tables), np.random.default_rng(0)
+    most_rows = _SETTINGS.predictions // (len(kept) * observed.shape[1])
+    rows = fixed_sample(len(observed), most_rows)
+    copies = target.predictor(draws.mixtures[kept]).replicates(observed[rows], len(kept), rng)
+    return _for_some(draws, kept, rows, copies).assign_coords({FEATURE: target.data.names})
+
+
+def to_tree(target: Target, draws: Draws, caution: str, given: xr.Dataset | None) -> xr.DataTree:
+    """`given` is the posterior of a user's own model, which has other variables than ours."""
     data = target.data
-    index = {"chain": np.arange(draws.n_chains), "draw": np.arange(len(draws) // draws.n_chains)}
-    components = {**index, COMPONENT: np.arange(target.spec.n_components)}
-    coords = {**components, FEATURE: data.names, FEATURE_BIS: data.names}
 
     def posterior(unknowns: Unknowns) -> xr.Dataset:
-        arrays = {
-            name: ((*_SAMPLE, *variable.dims), draws.by_chain(variable.values))
-            for name, variable in target.variables(unknowns).items()
-        }
-        attrs = {"sample_dims": list(_SAMPLE), "converged": int(not caution), "caution": caution}
-        return xr.Dataset(arrays, coords, attrs)
+        if given is not None:
+            return mixture_variables(draws, unknowns.mixtures, data).assign_attrs(status(caution))
+        return as_dataset(draws, target.variables(unknowns), data.names).assign_attrs(
+            status(caution)
+        )
 
-    statistics = {"lp": draws.log_density + data.log_jacobian, **draws.statistics}
-    by_draw = {name: (_SAMPLE, draws.by_chain(values)) for name, values in statistics.items()}
-    permutation = ((*_SAMPLE, COMPONENT), draws.by_chain(draws.permutations))
     groups = {
         "posterior": posterior(draws.unknowns),
         "raw_posterior": posterior(draws.as_sampled),
-        "sample_stats": xr.Dataset(by_draw, index, draws.tuning),
-        "relabelling": xr.Dataset({"permutation": permutation}, components),
+        **record_groups(draws, data),
     }
+    if given is not None:
+        groups["given_posterior"] = given
     if data.total_weight <= max(SETTINGS.limits.observed_rows, data.n_held):
         rows = target.observed_rows()
         coords = {"row": np.arange(len(rows)), FEATURE: data.names}
         groups["observed_data"] = xr.Dataset({"x": (("row", FEATURE), rows)}, coords)
+        groups["log_likelihood"] = _log_likelihood(target, draws, rows)
+        groups["posterior_predictive"] = _posterior_predictive(target, draws, rows)
     return xr.DataTree.from_dict(groups)
 
 

@@ -12,16 +12,20 @@ from ...em.mixture.feasibility import redundant_column
 from ...em.mixture.parameters import Components, Parameters
 from ...em.mixture.predictor import Predictor
 from ...em.search.optima import Optima
+from ..blocks.interface import Unknowns
 from ..core.settings import SETTINGS
 from ..labels.methods import gaussian_features
 from ..labels.switching import cause_of_disagreement
 from ..mcmc.draws import Draws
-from ..mcmc.modes import find_modes
+from ..mcmc.modes import Modes, find_modes
 from ..mcmc.schedule import sample
 from ..posterior.target import Target
 
 if TYPE_CHECKING:
     import xarray as xr
+
+
+GIVEN = ("model", "trace")  # the names of the "sampler" where the user brings the posterior
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,9 @@ class Posterior:
     draws: Draws
     sampling: Sampling
     saved_tree: "xr.DataTree | None" = None  # where the draws were read from a file
+    # Where the draws are from a user's own model: its variables, and the model if that is at hand.
+    given: "xr.Dataset | None" = None
+    model: Any = None
 
     @classmethod
     def from_tree(cls, target: Target, tree: "xr.DataTree", sampling: Sampling) -> "Posterior":
@@ -66,7 +73,13 @@ class Posterior:
         return cls(target, from_tree(target, tree), sampling, tree)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "tree"}
+        state = {name: value for name, value in vars(self).items() if name != "tree"}
+        return state | {"model": None}
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the prior is one that only the user knows."""
+        return self.sampling.sampler in GIVEN
 
     def matched_to(self, reference: Parameters) -> "Posterior":
         return replace(self, draws=self.draws.matched_to(reference))
@@ -99,32 +112,64 @@ class Posterior:
 
         if self.saved_tree is not None:
             return self.saved_tree
-        return to_tree(self.target, self.draws, self.caution)
+        return to_tree(self.target, self.draws, self.caution, self.given)
 
     @cached_property
     def caution(self) -> str:
         """Why the draws should not be trusted yet, or an empty string."""
-        if self.converged:
-            return ""
-        draws, found, wanted = self.draws, self.draws.convergence, SETTINGS.convergence
-        if self.sampling.sampler == "nuts":
-            remedy = 'Use sampler="auto", which crosses between modes, or keep more draws.'
-        elif draws.tuning.get("budget_spent"):
-            remedy = "The budget is spent: raise the budget, or try fewer components."
-        else:
-            remedy = "Keep more draws."
-        if found.passed:
-            return (
-                "The sampler has not converged, so posterior numbers are provisional. The chains "
-                "agree, but other modes could hold much of the posterior, and they have not been "
-                f"weighed. {remedy}"
-            )
-        return (
-            "The sampler has not converged, so posterior numbers are provisional: R-hat is "
-            f"{found.max_rhat:.4f} (wanted at most {wanted.max_rhat}) and the effective sample "
-            f"size {found.min_ess:.0f} (wanted at least {wanted.min_ess}). "
-            f"{cause_of_disagreement(draws.by_chain(gaussian_features(draws.mixtures)))} {remedy}"
+        return caution_for(self.draws, self.sampling)
+
+
+def _remedy(draws: Draws, sampling: Sampling) -> str:
+    if sampling.sampler == "trace":
+        return "Sample for longer, or use sample_mixture, which crosses between modes."
+    if draws.tuning.get("budget_spent"):
+        return "The budget is spent: raise the budget, or try fewer components."
+    return "Keep more draws." if not draws.convergence.passed else "Try fewer components."
+
+
+def caution_for(draws: Draws, sampling: Sampling) -> str:
+    """Why the draws should not be trusted yet, or an empty string."""
+    if draws.converged:
+        return ""
+    found, wanted, remedy = draws.convergence, SETTINGS.convergence, _remedy(draws, sampling)
+    sentences = ["The sampler has not converged, so posterior numbers are provisional."]
+    if not found.passed:
+        sentences += [
+            f"R-hat is {found.max_rhat:.4f} (wanted at most {wanted.max_rhat}) and the effective "
+            f"sample size {found.min_ess:.0f} (wanted at least {wanted.min_ess}).",
+            cause_of_disagreement(draws.by_chain(gaussian_features(draws.mixtures))),
+            remedy,
+        ]
+    elif draws.n_unweighed_modes:
+        sentences.append(
+            "The chains agree, but other modes could hold much of the posterior, and they have not "
+            f"been weighed. {remedy}"
         )
+    elif draws.tuning.get("unconverged_values"):
+        sentences.append(
+            f"The mixture has converged, but the model's other values have not. {remedy}"
+        )
+    if draws.n_divergences:
+        sentences.append(
+            f"NUTS diverged in {draws.n_divergences:,} of {len(draws):,} draws, so it may have "
+            "missed part of the posterior. Priors that keep scales away from zero, or writing "
+            "a hierarchy another way, usually mend that."
+        )
+    return " ".join(sentences)
+
+
+def _sample_with_nuts(modes: Modes, n_chains: int, n_draws: int) -> Draws:
+    from ..pymc.compiled import CompiledModel
+    from ..pymc.model import model_of
+    from ..pymc.schedule import sample_model
+
+    modes.context.report("compiling the PyMC model")
+    compiled, target = CompiledModel(model_of(modes.target)), modes.target
+    found = sample_model(compiled, modes, n_chains, n_draws)
+    variables = compiled.values_at(found.relabelled_points)[1]
+    scales = target.blocks.scale.from_variables(variables, len(found.draws), target.data.scaling)
+    return replace(found.draws, unknowns=Unknowns(found.draws.mixtures, scales), others=None)
 
 
 def sample_posterior(
@@ -135,11 +180,7 @@ def sample_posterior(
     thorough: bool = True,
 ) -> Posterior:
     """EM's `optima` save a search. Unless `thorough`, no modes are sought beyond theirs."""
-    run = sample
-    if sampling.sampler == "nuts":
-        from ..pymc.nuts import sample_nuts
-
-        run = sample_nuts
+    run = _sample_with_nuts if sampling.sampler == "nuts" else sample
     context = context.with_budget(sampling.budget)
     with single_threaded_blas():
         modes = find_modes(target, int(sampling.chains), context, optima, thorough)

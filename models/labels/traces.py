@@ -57,7 +57,9 @@ def _apply(layout: TraceLayout, permutations: Array, method: str) -> xr.DataTree
     for node in layout.tree.subtree:
         group = node.to_dataset(inherit=False)
         # These are other draws than the posterior's, or the record of the labels as sampled.
-        apart = str(node.name).startswith(("prior", "warmup", "raw_")) or "_prior" in str(node.name)
+        apart = str(node.name).startswith(("prior", "warmup", "raw_", "given_")) or "_prior" in str(
+            node.name
+        )
         own = None if apart else _permutations_for(layout, group, found)
         moved = {}
         for name, array in group.data_vars.items():

@@ -30,11 +30,11 @@ from ...em.kernels.layout import Layout, matrices
 from ...em.kernels.linalg import cholesky, copy, copy_corner, invert_lower, log_diagonal, lower_gram
 from ...em.kernels.simd import WIDTH, load, splat, store
 from ..blocks import means, weights
-from ..blocks.inverse_wishart import Piece, WishartScratch, try_draw
 from ..blocks.joint import Blocks, State
 from ..blocks.scale import log_prior as log_prior_of_scale
 from ..core.settings import SETTINGS
 from ..core.variates import accept, draw_category, draw_normal
+from ..distributions.inverse_wishart import Piece, WishartScratch, try_draw
 from ..posterior.target import Target
 from .partition_jumps import PartitionProposal, PartitionTerms, log_chance, propose_partition
 
@@ -105,7 +105,7 @@ def _draw_partition(
     for first in range(0, rows.length, BLOCK):
         size = min(BLOCK, rows.length - first)
         load_block(rows, first, size, work)
-        expect(factors, layout, False, size, work)
+        expect(factors, layout, rows, size, work, False)
         for r in range(size):
             for k in range(layout.n_components):
                 clusters.chances[k] = work.membership[k, r]

@@ -26,6 +26,7 @@ class Draws:
     permutations: Array  # the label that the chain itself gave each component
     statistics: dict[str, Array] = field(default_factory=dict)  # the sampler's, for each draw
     tuning: dict[str, Any] = field(default_factory=dict)  # the sampler's, for the whole run
+    others: Array | None = None  # (draw, value) of a user's model, which must converge as well
 
     def __len__(self) -> int:
         return len(self.log_density)
@@ -56,6 +57,9 @@ class Draws:
         means = permute(self.mixtures.means, order).mean(axis=0)
         return self.reordered(order[:, order_by_means(means)])
 
+    def judged_with(self, others: Array) -> "Draws":
+        return replace(self, others=others)
+
     def matched_to(self, reference: Parameters) -> "Draws":
         """With the components, on average, in the order of another mixture's."""
         return self.reordered(match_components(reference, self.mixtures.mean()))
@@ -64,7 +68,7 @@ class Draws:
     def convergence(self) -> Convergence:
         """Of every parameter that varies, and of the log density."""
         parts = self.mixtures.distinct_entries(), self.unknowns.scales, self.log_density[:, None]
-        values = np.hstack(parts)
+        values = np.hstack(parts if self.others is None else [*parts, self.others])
         return Convergence.of(self.by_chain(values[:, (values != values[0]).any(axis=0)]))
 
     @property
@@ -73,8 +77,15 @@ class Draws:
         return int(self.tuning.get("unweighed_modes", 0))
 
     @property
+    def n_divergences(self) -> int:
+        return int(self.tuning.get("divergences", 0))
+
+    @property
     def converged(self) -> bool:
-        return self.convergence.passed and not self.n_unweighed_modes
+        faults = (
+            self.n_unweighed_modes or self.n_divergences or self.tuning.get("unconverged_values")
+        )
+        return self.convergence.passed and not faults
 
     def thinned(self, most: int) -> Array:
         """Indices of at most this many draws, evenly spaced and equally many from each chain."""

@@ -59,7 +59,7 @@ def draw_moments(
     for first in range(0, rows.length, BLOCK):
         size = min(BLOCK, rows.length - first)
         load_block(rows, first, size, work)
-        expect(factors, layout, rows.incomplete, size, work)
+        expect(factors, layout, rows, size, work, False)
         if len(rows.row_weights):
             _share_out_counts(work.membership, work.per_row, size, rng)
         else:

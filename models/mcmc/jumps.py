@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import gammaln
 
 from ...em.core.arrays import Array
-from ...em.kernels.compiler import Matrix, Random, Stack, Vector, routine
+from ...em.kernels.compiler import Matrix, Random, Stack, Vector, kernel, routine
 from ..core.variates import draw_category, draw_gamma, draw_normal
 from .partition_jumps import PartitionTerms
 
@@ -95,3 +95,14 @@ def propose(proposal: Proposal, noise: Vector, point: Vector, rng: Random) -> No
         for j in range(np.uint64(i + 1)):
             value += proposal.roots[t, i, j] * noise[j]
         point[i] = value
+
+
+@kernel
+def log_proposals_at(
+    proposal: Proposal, scratch: JumpScratch, rng: Random, n_given: int, points: Array, out: Array
+) -> None:
+    """For chains that run in Python. All but the first `n_given` points are drawn afresh."""
+    for s in range(len(points)):
+        if s >= n_given:
+            propose(proposal, scratch.noise, points[s], rng)
+        out[s] = log_proposal(proposal, points[s], scratch.whitened)

@@ -47,6 +47,8 @@ class Modes:
         self.distinct: list[Pilot] = []  # one for each mode that could hold mass
         self.piloted = signatures(optima.problem, optima.runs[:0])
         self.last_batch_was_fruitful = False  # whether its pilots found a new mode
+        self.own_starts = optima.parameters[:0]  # of each chain, in its own search's labelling
+        self.of_own_starts = self.piloted  # their signatures
         self.may_search = False
         self.fruitless_searches = 0  # since the last new mode
         self.spent = 0.0
@@ -108,7 +110,9 @@ class Modes:
             self.optima = self.optima.joined_by(own)
             self.piloted = np.vstack([self.piloted, signatures(problem, own.runs[:1])])
             starts.append(own.best)
+        self.of_own_starts = self.piloted
         own_points = self._for_each_chain(self._points_near(Parameters.join(starts)), n_chains)
+        self.own_starts = self.target.constrain(own_points).mixtures
         self._add_pilots(np.vstack([own_points, self._points_near(self._next_batch())]))
 
     def _chains_can_stick(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -20,6 +21,28 @@ from .region import Template
 _SETTINGS = SETTINGS.pilots
 
 
+class Weighable(Protocol):
+    @property
+    def height(self) -> float: ...
+
+    @property
+    def end(self) -> Array: ...
+
+    @property
+    def rough_log_mass(self) -> float: ...
+
+
+def enters(others: Array, points: Array) -> bool:
+    """Whether any of the others lies in the ball that holds half of a pilot's later points."""
+    earlier, later = np.array_split(points, 2)
+    centre, sds = np.nanmean(earlier, axis=0), np.nanstd(points, axis=0) + 1e-100
+
+    def distances(some: Array) -> Array:
+        return np.square((some - centre) / sds).sum(axis=1)
+
+    return bool((distances(others) <= np.nanmedian(distances(later))).any())
+
+
 @dataclass(frozen=True, eq=False)
 class Pilot:
     target: Target
@@ -29,11 +52,17 @@ class Pilot:
     labels: Array  # and its own labels there
 
     @cached_property
-    def _template(self) -> Template:
+    def _in_one_labelling(self) -> Parameters:
         mixtures = self.unknowns.mixtures
-        return Template.of(
-            mixtures.take_components(Template.of(mixtures[-1:]).best_orders(mixtures))
-        )
+        return mixtures.take_components(Template.of(mixtures[-1:]).best_orders(mixtures))
+
+    @property
+    def mean(self) -> Parameters:
+        return self._in_one_labelling.mean()
+
+    @cached_property
+    def _template(self) -> Template:
+        return Template.of(self._in_one_labelling)
 
     @cached_property
     def _points(self) -> Array:
@@ -42,20 +71,12 @@ class Pilot:
     @cached_property
     def rough_log_mass(self) -> float:
         """The log mass of a mode is its mean log density plus its entropy."""
-        return self.height + normal_entropy(self.target, self._points)
+        return self.height + normal_entropy(self._points, self.target.blocks.coordinate_groups())
 
     def is_entered_by(self, others: Unknowns) -> bool:
-        """Whether any other draw lies in the ball that holds half of this pilot's later draws."""
-        earlier, later = np.array_split(self._points, 2)
-        centre, sds = np.nanmean(earlier, axis=0), np.nanstd(self._points, axis=0) + 1e-100
-
-        def distances(points: Array) -> Array:
-            return np.square((points - centre) / sds).sum(axis=1)
-
-        radius = np.nanmedian(distances(later))
         step = max(len(others.mixtures) // _SETTINGS.first_glance, 1)
         for some in (others.at(slice(None, None, each)) for each in dict.fromkeys((step, 1))):
-            if (distances(self._template.points_inside(self.target, some)) <= radius).any():
+            if enters(self._template.points_inside(self.target, some), self._points):
                 return True
         return False
 
@@ -78,12 +99,12 @@ def by_sweeps_alone(chains: Chains, reference: Parameters) -> list[Pilot]:
     return pilots_from(chains, Template.of(reference[None]), Proposal.none(), plan, "warming up")
 
 
-def could_hold_mass(pilots: list[Pilot]) -> list[Pilot]:
+def could_hold_mass[P: Weighable](pilots: list[P]) -> list[P]:
     """All but those that trail far behind the highest, both in height and in rough mass.
 
     Neither is enough alone: a low mode may be a wide one, and a pilot that wanders looks too wide.
     """
-    root_size = np.sqrt(pilots[0].target.size)
+    root_size = np.sqrt(len(pilots[0].end))
     margin = _SETTINGS.margin + _SETTINGS.margin_per_root_coordinate * root_size
     least_height = max(pilot.height for pilot in pilots) - margin
     high = [pilot for pilot in pilots if pilot.height >= least_height]

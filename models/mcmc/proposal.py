@@ -48,7 +48,7 @@ def _cluster(points: Array, n_terms: int, rng: np.random.Generator) -> Array:
     return np.hstack([chunk.membership[0] for chunk in evaluate_rows(data.rows, run.parameters)])
 
 
-def _shrunk_moments(points: Array, membership: Array, related: Array) -> tuple[Array, Array]:
+def _shrunk_moments(points: Array, membership: Array, groups: Array) -> tuple[Array, Array]:
     """Mean and covariance, with correlations shrunk by their noise: most between groups."""
     n_independent = _SETTINGS.independent_share * membership.sum()
     used = membership > _SETTINGS.least_membership
@@ -57,6 +57,7 @@ def _shrunk_moments(points: Array, membership: Array, related: Array) -> tuple[A
     covariance = (points - mean).T * shares @ (points - mean)
     sds = np.sqrt(covariance.diagonal()) + 1e-100
     correlation = covariance / np.outer(sds, sds)
+    related = groups[:, None] == groups
     kept = 1.0  # it can only fall, which keeps the matrix positive definite
     for pairs in (related & ~np.eye(len(sds), dtype=bool), ~related):
         if pairs.any():
@@ -68,43 +69,42 @@ def _shrunk_moments(points: Array, membership: Array, related: Array) -> tuple[A
     return mean, correlation * np.outer(sds, sds)
 
 
-def _related(target: Target) -> Array:
-    groups = target.blocks.coordinate_groups()
-    return groups[:, None] == groups
+def moments_of(points: Array, groups: Array) -> tuple[Array, Array]:
+    """Of all the draws. Coordinates in different groups are expected to be nearly independent."""
+    return _shrunk_moments(points, np.ones(len(points)), groups)
 
 
-def normal_entropy(target: Target, points: Array) -> float:
+def normal_entropy(points: Array, groups: Array) -> float:
     """Of a normal density that is fitted to the draws of one mode, up to a constant."""
     points = points[np.isfinite(points[:, 0])]
-    if target.size > SETTINGS.limits.proposal_coordinates:
+    if len(groups) > SETTINGS.limits.proposal_coordinates:
         return float(np.log(points.std(axis=0) + 1e-100).sum())
-    covariance = _shrunk_moments(points, np.ones(len(points)), _related(target))[1]
-    return float(np.linalg.slogdet(covariance)[1] / 2)
+    return float(np.linalg.slogdet(moments_of(points, groups)[1])[1] / 2)
 
 
 def _terms_of_island(
-    target: Target, points: Array, most_terms: int, rng: np.random.Generator
+    points: Array, groups: Array, most_terms: int, rng: np.random.Generator
 ) -> list[_Term]:
-    size, related = target.size, _related(target)
+    size = len(groups)
     n_terms = np.clip(len(points) // (_SETTINGS.draws_per_coordinate * size), 1, most_terms)
     memberships = _cluster(points, int(n_terms), rng)
     counts = memberships.sum(axis=1)
     enough_for_a_scatter = min(2 * size + 2, counts.max())
     return [
-        _Term(count**_SETTINGS.share_exponent, *_shrunk_moments(points, membership, related))
+        _Term(count**_SETTINGS.share_exponent, *_shrunk_moments(points, membership, groups))
         for membership, count in zip(memberships, counts, strict=True)
         if count >= enough_for_a_scatter
     ]
 
 
-def _terms_from_draws(target: Target, points: Array, rng: np.random.Generator) -> list[_Term]:
+def _terms_from_draws(points: Array, groups: Array, rng: np.random.Generator) -> list[_Term]:
     terms = []
     for island in islands_of(points):
         most_terms = max(round(_SETTINGS.most_terms * len(island) / len(points)), 1)
-        terms += _terms_of_island(target, island, most_terms, rng)
+        terms += _terms_of_island(island, groups, most_terms, rng)
     total = sum(term.share for term in terms)
-    mean, covariance = _shrunk_moments(points, np.ones(len(points)), _related(target))
-    wide = covariance * (1 + _SETTINGS.wide_inflation / target.size)
+    mean, covariance = moments_of(points, groups)
+    wide = covariance * (1 + _SETTINGS.wide_inflation / len(groups))
     terms.append(_Term(_SETTINGS.wide_share * total, mean, wide))
     return [term._replace(share=term.share / total) for term in terms]
 
@@ -135,6 +135,16 @@ def _term_from_curvature(
     return _Term(share, mean, covariance + _RIDGE * np.diag(covariance.diagonal()))
 
 
+def _proposal_of(terms: list[_Term]) -> Proposal:
+    dof = _SETTINGS.least_dof + len(terms[0].centre) / _SETTINGS.coordinates_per_dof
+    return Proposal.of(dof, *map(np.array, zip(*terms, strict=True)))
+
+
+def fit_to_draws(points: Array, groups: Array, rng: np.random.Generator) -> Proposal:
+    """In any model's coordinates. The last term is the wide one."""
+    return _proposal_of(_terms_from_draws(points, groups, rng))
+
+
 def fit_proposal(
     target: Target,
     points: Array,
@@ -143,8 +153,7 @@ def fit_proposal(
     ess: float = 1.0,
 ) -> Proposal:
     """From draws in one region and, while their ESS is low, from an EM optimum there too."""
-    terms = _terms_from_draws(target, points, rng)
+    terms = _terms_from_draws(points, target.blocks.coordinate_groups(), rng)
     if optimum is not None and (term := _term_from_curvature(target, optimum, points, ess)):
         terms.append(term)
-    dof = _SETTINGS.least_dof + target.size / _SETTINGS.coordinates_per_dof
-    return Proposal.of(dof, *map(np.array, zip(*terms, strict=True)))
+    return _proposal_of(terms)

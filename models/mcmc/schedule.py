@@ -83,18 +83,18 @@ def _longer_plan(target: Target, proposal: Proposal, acceptance: float, seconds:
     return plan._replace(cycles=max(1, round(seconds / draw_cost(target, proposal.n_terms, plan))))
 
 
-def _thinning_can_help(draws: Draws) -> bool:
+def thinning_can_help(draws: Draws) -> bool:
     """It cannot give more effective draws than are kept."""
     ess = draws.convergence.min_ess
     too_few_kept = _SETTINGS.nearly_independent * len(draws) < ess < SETTINGS.convergence.min_ess
     return len(draws) // draws.n_chains >= _SETTINGS.least_draws_to_thin and not too_few_kept
 
 
-def _growth(draws: Draws, affordable: float) -> float:
+def growth(draws: Draws, affordable: float) -> float:
     """How many times longer the next run should be."""
     wanted = min(_SETTINGS.aimed_ess, len(draws)) / draws.convergence.min_ess
-    growth = float(np.clip(wanted, *_SETTINGS.growth))
-    return affordable if affordable < _SETTINGS.last_run_margin * growth else growth
+    factor = float(np.clip(wanted, *_SETTINGS.growth))
+    return affordable if affordable < _SETTINGS.last_run_margin * factor else factor
 
 
 def _put_into(chains: Chains, missed: list[Pilot]) -> None:
@@ -130,14 +130,14 @@ def run_until_converged(chains: Chains, modes: Modes, n_draws: int) -> Draws:
         cost = draw_cost(target, proposal.n_terms, plan)
         affordable = (budget - chains.spent - modes.spent) / (cost * len(draws))
         budget_spent, converged = affordable < _SETTINGS.least_growth, n_unweighed == 0
-        if converged or budget_spent or not (n_unweighed or _thinning_can_help(draws)):
+        if converged or budget_spent or not (n_unweighed or thinning_can_help(draws)):
             draws.tuning["budget_spent"] = int(budget_spent and not converged)
             if n_unweighed is None:
                 n_unweighed = len(modes.not_entered_by(draws))
             draws.tuning["unweighed_modes"] = int(n_unweighed)
             return draws
         _put_into(chains, missed)
-        seconds_per_draw, ess = cost * _growth(draws, affordable), draws.convergence.min_ess
+        seconds_per_draw, ess = cost * growth(draws, affordable), draws.convergence.min_ess
 
 
 def sample(modes: Modes, n_chains: int, n_draws: int) -> Draws:

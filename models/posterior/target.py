@@ -30,11 +30,17 @@ class Target:
     def of(cls, data: Observations, spec: Specification, prior: Prior | None) -> "Target":
         if not isinstance(prior, Prior | None):
             raise InputError(
-                f"prior is {prior!r}. Give a Prior; for other kinds of prior, use build_model."
+                f"prior is {prior!r}. Give a Prior. For other priors, give a function of "
+                "yours to build_model, and its model to sample_mixture or to compare(model=)."
             )
         data, spec = as_counted_rows(data), spec.for_posterior()
         check_distinct_rows(data, spec.n_components)
         return cls(data.suited_to(spec.form), spec, (prior or Prior()).completed(data.values))
+
+    @classmethod
+    def for_given(cls, data: Observations, spec: Specification) -> "Target":
+        """For draws from a user's own model. The default prior stands by, to compare them with."""
+        return replace(cls.of(data, spec.containing_posterior(), None), spec=spec)
 
     @classmethod
     def from_table(
@@ -55,10 +61,14 @@ class Target:
     def with_components(self, n_components: int) -> "Target":
         return replace(self, spec=self.spec.with_components(n_components))
 
-    def observed_rows(self) -> Array:
+    @staticmethod
+    def rows_of(data: Observations) -> Array:
         """The user's rows in order, with counts written out and empty rows dropped."""
-        data = self.data.in_input_order()
+        data = as_counted_rows(data).in_input_order()
         return data.values if data.row_weights is None else write_out(data.values, data.row_weights)
+
+    def observed_rows(self) -> Array:
+        return self.rows_of(self.data)
 
     def predictor(self, stack: Parameters, threads: int = 1) -> Predictor:
         return Predictor(stack, self.data.scaling, self.data.names, threads)

@@ -1,62 +1,18 @@
-"""The PyMC model: each block's PyMC form, and a likelihood with the labels summed out."""
+"""The PyMC model: each block's PyMC form, and an `MvNormalMixture` for the rows."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 
-from ...em.core.arrays import Array
-from ...em.kernels.linalg import LOG_2PI
 from ...em.mixture.parameters import Components
-from ...em.mixture.simulate import draw_rows
 from ..blocks.interface import COMPONENT, FEATURE, FEATURE_BIS
-from ..blocks.pymc_transforms import precision_root
+from ..distributions.pymc_mixture import DiagonalMixture, MvNormalMixture
 from ..posterior.prior import Prior
 from ..posterior.target import Target
 
 type Maker = Callable[[], Any]
-
-
-def _likelihood(rows: Array, diagonal: bool) -> Any:
-    seen, d = ~np.isnan(rows), rows.shape[1]
-    patterns, pattern = np.unique(seen, axis=0, return_inverse=True)
-
-    def logp(value: Any, weights: Any, means: Any, covariances: Any) -> Any:
-        # PyMC gives each parameter a leading axis of length 1, to match the rows.
-        weights, means, covariances = (
-            x[0] if x.ndim > rank else x for x, rank in ((weights, 1), (means, 2), (covariances, 3))
-        )
-        offsets = value.T - means[..., None]
-        if not seen.all():
-            offsets = offsets * seen.T
-        if diagonal:
-            variances = (covariances * np.eye(d)).sum(axis=-1)
-            distance = (offsets**2 / variances[..., None]).sum(axis=1)
-            log_det = -pt.dot(pt.log(variances), seen.T.astype(float)) / 2
-        elif seen.all():
-            root, log_det = precision_root(covariances, d)
-            distance, log_det = ((root @ offsets) ** 2).sum(axis=1), log_det[:, None]
-        else:
-            # A missing cell gets unit variance and no correlation, which leaves the marginal.
-            both = patterns[:, :, None] & patterns[:, None]
-            marginals = covariances[:, None] * both + np.eye(d) * ~both
-            root, log_det = (part[:, pattern] for part in precision_root(marginals, d))
-            distance = ((root * offsets.mT[:, :, None]).sum(axis=-1) ** 2).sum(axis=-1)
-        joint = pt.log(weights)[:, None] + log_det - distance / 2
-        return pt.logsumexp(joint, axis=0) - seen.sum(axis=1) * LOG_2PI / 2
-
-    return logp
-
-
-def _simulate(
-    weights: Array, means: Array, covariances: Array, rng: np.random.Generator, size: Any
-) -> Array:
-    shape = () if size is None else tuple(size)
-    rows, _ = draw_rows(Components(weights, means, covariances), math.prod(shape), rng)
-    return rows.reshape(*shape, -1)
 
 
 def model_of(target: Target, replacements: dict[str, Maker] | None = None) -> pm.Model:
@@ -68,7 +24,7 @@ def model_of(target: Target, replacements: dict[str, Maker] | None = None) -> pm
         FEATURE_BIS: data.names,
         "row": range(len(rows)),
     }
-    blocks = target.blocks.in_generative_order()
+    blocks, diagonal = target.blocks.in_generative_order(), target.spec.form.diagonal
     if "covariances" in replacements:
         del blocks["scale"]  # it belongs to our own prior on them
     with pm.Model(coords=coords) as model:
@@ -76,15 +32,11 @@ def model_of(target: Target, replacements: dict[str, Maker] | None = None) -> pm
         for name, block in blocks.items():
             replaced = name in replacements
             made[name] = replacements[name]() if replaced else block.pymc_form(data.scaling, made)
-        pm.CustomDist(
-            "x",
-            *(made[name] for name in Components._fields),
-            logp=_likelihood(rows, target.spec.form.diagonal),
-            random=_simulate,
-            signature="(k),(k,d),(k,d,d)->(d)",
-            observed=np.where(np.isnan(rows), data.scaling.centre, rows),
-            dims=("row", FEATURE),
-        )
+        weights, means, covariances = (made[name] for name in Components._fields)
+        if diagonal and "covariances" in replacements:
+            covariances = covariances * np.eye(data.n_columns)
+        mixture = DiagonalMixture if diagonal else MvNormalMixture
+        mixture("x", weights, means, covariances, observed=rows, dims=("row", FEATURE))
     return model
 
 
@@ -119,7 +71,7 @@ def build_model(
     weights, means, covariances : callable, optional
         A function of no arguments that creates that variable, of shape (K,), (K, n_columns) or
         (K, n_columns, n_columns). It runs inside the model, whose dimensions are `component`,
-        `feature` and `feature_bis`.
+        `feature` and `feature_bis`. A diagonal form uses only the covariances' diagonals.
 
     Returns
     -------

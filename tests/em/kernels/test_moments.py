@@ -61,7 +61,7 @@ def test_moments_stay_accurate_far_from_the_origin():
 def _moments_of_imputed_rows(rows, factors, layout, work, moments):
     begin_pass(rows, factors, layout, work.gaps)
     load_block(rows, 0, rows.length, work)
-    expect(factors, layout, True, rows.length, work)
+    expect(factors, layout, rows, rows.length, work, True)
     add_moments(factors, layout, True, True, rows.length, work, moments)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from mixlens.em.kernels.compiler import kernel
-from mixlens.models.blocks import inverse_wishart
+from mixlens.models.distributions import inverse_wishart
 from oracles.prior import above_floor
 from scipy import stats
 

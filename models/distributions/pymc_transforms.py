@@ -1,16 +1,17 @@
 """PyMC transforms that give NUTS the compiled sampler's coordinates.
 
 The variables are in the user's units. These standardise them and keep each covariance above the
-floor, so NUTS meets neither bad scaling nor a hard edge. Importing this file imports PyMC.
+floor, so NUTS meets neither bad scaling nor a hard edge.
 """
 
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
+from pymc.logprob.transforms import SimplexTransform, Transform
 
 from ...em.core.arrays import Array
+from .pymc_ops import Covariances
 
 
 class Standardise(Transform):
@@ -57,31 +58,37 @@ class CovarianceAboveFloor(Transform):
     def __init__(self, floor: Array, spread: Array) -> None:
         d = len(floor)
         rows, columns = self.lower = np.tril_indices(d)
-        self.least, self.spread = np.diag(floor**2), spread[:, None]
+        self.floor, self.spread = floor, spread
         self.on_diagonal = (rows == columns).astype(float)
         self.powers = self.on_diagonal * (d - rows + 1)
-        # A product with this places the entries; it compiles far faster than indexing does.
-        self.placement = np.eye(d * d)[rows * d + columns]
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        entries = (pt.linalg.cholesky(value - self.least) / self.spread)[..., *self.lower]
+        root = pt.linalg.cholesky(value - np.diag(self.floor**2))
+        entries = (root / self.spread[:, None])[..., *self.lower]
         return pt.where(self.on_diagonal, pt.log(pt.abs(entries)), entries)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        # exp on the diagonal and the value itself off it, without a switch in the graph.
-        entries = pt.exp(value * self.on_diagonal) + (value - 1) * (1 - self.on_diagonal)
-        d = len(self.least)
-        root = pt.dot(entries, self.placement).reshape((*value.shape[:-1], d, d)) * self.spread
-        return self.least + (root[..., :, None, :] * root[..., None, :, :]).sum(axis=-1)
+        if value.ndim == 2:
+            return Covariances()(value, self.floor, self.spread)
+        stack = self.backward(value.reshape((-1, len(self.powers))))
+        return stack.reshape((*tuple(value.shape)[:-1], *stack.type.shape[1:]))
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        d = len(self.least)
+        d = len(self.floor)
         constant = d * np.log(2) + (d + 1) * np.log(self.spread).sum()
         return (value * self.powers).sum(axis=-1) + constant
 
 
-def precision_root(covariances: Any, d: int) -> tuple[Any, Any]:
-    """U with U'U the inverse of each covariance, and log det U."""
-    root = pt.linalg.cholesky(covariances)
-    log_determinant = -pt.log((root * np.eye(d)).sum(axis=-1)).sum(axis=-1)
-    return pt.linalg.solve_triangular(root, np.eye(d), lower=True), log_determinant
+class CentredLogs(SimplexTransform):
+    """PyMC's own transform for weights, with a far smaller graph to compile."""
+
+    def __init__(self, n_components: int) -> None:
+        # The last centred log is minus the sum of the others.
+        self.completion = np.vstack([np.eye(n_components - 1), -np.ones(n_components - 1)])
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        unnormalised = pt.exp((value[..., None, :] * self.completion).sum(axis=-1))
+        return unnormalised / unnormalised.sum(axis=-1, keepdims=True)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(self.backward(value)).sum(axis=-1) + np.log(len(self.completion))
