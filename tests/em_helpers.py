@@ -5,7 +5,7 @@ from mixlens.em import EMMixture
 from mixlens.em.core.validation import default_names
 from mixlens.em.data.observations import Observations
 from mixlens.em.data.scaling import Scaling
-from mixlens.em.mixture.parameters import Components, Parameters
+from mixlens.em.mixture.parameters import Components, Moments, Parameters
 from mixlens.em.mixture.specification import Specification
 from mixlens.em.search.problem import Problem
 
@@ -53,6 +53,13 @@ def as_given(values, row_weights=None, floor=1e-6, kind=Observations):
     d, incomplete = values.shape[1], bool(np.isnan(values).any())
     scaling = Scaling(np.zeros(d), np.ones(d), np.zeros(d), np.full(d, floor))
     return kind(values, row_weights, None, default_names(d), incomplete, scaling)
+
+
+def moments_under(data, parameters, threads=1):
+    """The log-likelihood of one mixture, and the data's moments under its memberships."""
+    spec = parameters.spec
+    log_likelihood, moments = data.sum_moments(parameters.factors(), spec.layout, threads)
+    return log_likelihood, Moments(spec, moments)
 
 
 def prepared(values, row_weights=None, resolution="auto"):

@@ -20,7 +20,8 @@ def test_python_examples_run(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "study", ["peanut", "label_switching 2", "calibration 2", "beyond_iris", "findings_check 1"]
+    "study",
+    ["peanut", "label_switching 2", "calibration 2", "beyond_iris", "bench causes --count 1"],
 )
 def test_studies_run(study, tmp_path):
     name, *arguments = study.split()

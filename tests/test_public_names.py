@@ -15,12 +15,24 @@ PACKAGES = (mixlens.em, mixlens.models, mixlens.analysis)
 NAMES = {name: package for package in PACKAGES for name in package.__all__}
 
 
+def is_a_distribution(value):
+    return hasattr(value, "rv_op")
+
+
+def parameters_of(value):
+    """A PyMC distribution hands its own on to `dist`."""
+    function = value.dist if is_a_distribution(value) else value
+    return set(inspect.signature(function).parameters) - {"self", "options"}
+
+
 def public_callables():
     """The public functions and classes, and those methods of the classes that are ours."""
     for name, package in NAMES.items():
         if not callable(value := getattr(package, name)):
             continue
         yield name, value
+        if is_a_distribution(value):  # its methods are PyMC's protocol
+            continue
         for method_name, method in inspect.getmembers(value, inspect.isroutine):
             ours = (getattr(method, "__module__", None) or "").startswith("mixlens")
             is_a_property = not callable(method)
@@ -39,7 +51,7 @@ def test_docstrings_describe_each_parameter_and_give_an_example(name):
     assert "\nExamples\n--------\n" in text
     if name not in NOT_CONSTRUCTED:
         described = ", ".join(re.findall(r"(?m)^(\w[\w, ]*) : ", text)).split(", ")
-        assert set(inspect.signature(CALLABLES[name]).parameters) - {"self"} <= set(described)
+        assert parameters_of(CALLABLES[name]) <= set(described)
 
 
 @pytest.mark.slow

@@ -22,7 +22,8 @@ def _heights(graph: pd.DataFrame) -> dict[str, int]:
 
 def model(result: Result) -> Figure:
     graph = result.tables["pymc_model"].fillna({"parents": ""})
-    heights, places, boxes = _heights(graph), {}, {}
+    heights, boxes = _heights(graph), {}
+    places: dict[str, tuple[float, int]] = {}
     children = {p: line.variable for line in graph.itertuples() for p in str(line.parents).split()}
     for height in sorted(set(heights.values())):
         level = [name for name in heights if heights[name] == height]

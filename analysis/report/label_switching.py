@@ -14,9 +14,9 @@ def _what_it_is(result: Result) -> str:
         "A mixture's components have no names of their own. Call the first one the second and the "
         "second the first, and it is the same mixture, with the same likelihood. So with "
         f"{n_components} components every fit comes in {n_components}! = "
-        f"{math.factorial(n_components):,} labellings, which tie unless the prior tells them apart. "
-        "Each chain of a sampler settles in one of them by chance, and may move to another. That is "
-        "label switching."
+        f"{math.factorial(n_components):,} labellings, which tie unless the prior tells them "
+        "apart. Each chain of a sampler settles in one of them by chance, and may move to another. "
+        "That is label switching."
     )
 
 
@@ -38,8 +38,8 @@ def _what_remains(result: Result) -> str | None:
         return None
     return (
         "Relabelling does not remove the rival clusterings. Two labellings put the same rows "
-        "together, under other names; two rivals put different rows together. So a relabelled trace "
-        "may still move between levels, and that is real doubt about the groups."
+        "together, under other names; two rivals put different rows together. So a relabelled "
+        "trace may still move between levels, and that is real doubt about the groups."
     )
 
 

@@ -60,10 +60,10 @@ def _model_code(result: Result) -> list[str | Code]:
     if "model_code" not in result.facts:
         return []
     introduction = (
-        "EM returns the one mixture under which the data are likeliest. The posterior instead weighs "
-        "every mixture by its likelihood and by a prior, and this PyMC model states both. It was "
-        "sampled by NUTS, PyMC's own sampler, with jumps between modes. The rest of this report "
-        "uses mixlens's tuned sampler, which is quicker and targets the same posterior."
+        "EM returns the one mixture under which the data are likeliest. The posterior instead "
+        "weighs every mixture by its likelihood and by a prior, and this PyMC model states both. "
+        "It was sampled by NUTS, PyMC's own sampler, with jumps between modes. The rest of this "
+        "report uses mixlens's tuned sampler, which is quicker and targets the same posterior."
     )
     return [introduction, Code("model_code", result.facts["model_code"])]
 

@@ -80,8 +80,8 @@ def label_switching(result: Comparison) -> str:
         f"{CHAINS} chains from independent starts used {n_labellings} of the {math.factorial(3)} "
         f"orders. Averaged as sampled, the components' petal lengths are {raw} cm, and R-hat is "
         f"{found['before']['max_rhat']:.2f}. Relabelled, they are {mended} cm, and R-hat is "
-        f"{found['after']['max_rhat']:.3f}. The rival clusterings remain, since they differ in more "
-        "than their labels."
+        f"{found['after']['max_rhat']:.3f}. The rival clusterings remain, since they differ in "
+        "more than their labels."
     )
 
 

@@ -88,9 +88,9 @@ def _in_words(samplers: pd.DataFrame) -> str:
     masses = [share_in_words(x["posterior_mass"], x["posterior_mass_se"]) for x in (nuts, tuned)]
     return (
         f"PyMC {'agrees' if gap < AGREEMENT else 'does not agree'} with the tuned sampler. NUTS "
-        f"converged on the PyMC model, with R-hat {nuts['max_rhat']:.3f}, and its weights and means "
-        f"lie within {gap:.1f} Monte Carlo errors of the tuned sampler's. It gives the species' "
-        f"optimum {masses[0]} of the posterior, against {masses[1]}."
+        f"converged on the PyMC model, with R-hat {nuts['max_rhat']:.3f}, and its weights and "
+        f"means lie within {gap:.1f} Monte Carlo errors of the tuned sampler's. It gives the "
+        f"species' optimum {masses[0]} of the posterior, against {masses[1]}."
     )
 
 

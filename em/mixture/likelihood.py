@@ -11,19 +11,10 @@ from ..data.observations import Observations
 from ..kernels.block import BLOCK, Rows, workspace
 from ..kernels.components import derivatives_of_each
 from ..kernels.passes import pass_for_each_row
-from .parameters import Components, Moments, Parameters
+from .parameters import Components, Parameters
 
 # A chunk of results holds about this many numbers, and at most this many rows.
 _CHUNK_CELLS, _CHUNK_ROWS = 2**20, 2**16
-
-
-def moments_under(
-    data: Observations, parameters: Parameters, threads: int = 1
-) -> tuple[float, Moments]:
-    """The log-likelihood of one mixture, and the data's moments under its memberships."""
-    spec = parameters.spec
-    log_likelihood, moments = data.sum_moments(parameters.factors(), spec.layout, threads)
-    return log_likelihood, Moments(spec, moments)
 
 
 def score(data: Observations, parameters: Parameters, threads: int = 1) -> Components:

@@ -53,8 +53,8 @@ class BayesianMixture(Mixture):
     chains : int, default 4
         How many chains.
     budget : float, default 60
-        The work after which the sampler gives up, in nominal seconds of one core. It is counted, not
-        timed, so results repeat.
+        The work after which the sampler gives up, in nominal seconds of one core. It is counted,
+        not timed, so results repeat.
     n_jobs : int, optional
         Threads, as in `EMMixture`. Results do not depend on it.
     random_state : int or numpy.random.Generator, optional

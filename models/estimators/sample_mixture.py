@@ -34,7 +34,7 @@ def _labels_switch(draws: Draws) -> bool:
     if (orders == orders[0]).all(axis=(0, 1)).any():
         return False
     counts = np.unique(draws.relabelled().permutations, axis=0, return_counts=True)[1]
-    return counts.max() < (1 - SETTINGS.diagnosis.doubtful_share) * len(draws)
+    return int(counts.max()) < (1 - SETTINGS.diagnosis.doubtful_share) * len(draws)
 
 
 def sample_with(model: Any, sampling: Sampling, context: Context) -> xr.DataTree:

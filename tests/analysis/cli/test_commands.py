@@ -107,3 +107,15 @@ def test_ctrl_c_stops_a_long_fit_and_writes_nothing(tmp_path):
         assert child.wait(20) == 130
         assert b"Traceback" not in child.stderr.read()
     assert not (tmp_path / "mixlens-long").exists()
+
+
+def test_compare_takes_a_trace_with_its_variables_named(run, petals):
+    raw = petals.bayes.idata_["raw_posterior"].dataset.rename(
+        weights="w", means="m", covariances="c"
+    )
+    xr.DataTree.from_dict({"posterior": raw}).to_netcdf("draws.nc")
+    status, out, _ = run(
+        "compare", "petals.csv", "--trace", "draws.nc", "--variables", "w,m,c", "--json"
+    )
+    found = json.loads(out)
+    assert (status, found["n_components"], found["finding_kinds"][0]) == (0, 3, "rival_optima")

@@ -25,7 +25,8 @@ SHAPES = {
 }
 FIGURES = [
     *("fit", "landscape", "posterior", "forest", "intervals", "memberships", "priors"),
-    *("predictive", "shapes", "selection", "traces", "permutations", "em_orders", "co_clustering"),
+    *("predictive", "shapes", "selection", "traces", "averages", "permutations", "em_orders"),
+    "co_clustering",
 ]
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # few machines have a Japanese font

@@ -2,8 +2,14 @@
 
 import numpy as np
 import pytest
-from em_helpers import as_parameters, prepared, random_mixture, random_row_weights, random_rows
-from mixlens.em.mixture.likelihood import moments_under
+from em_helpers import (
+    as_parameters,
+    moments_under,
+    prepared,
+    random_mixture,
+    random_row_weights,
+    random_rows,
+)
 from oracles import e_step
 
 

@@ -189,3 +189,23 @@ print(EMMixture(2, random_state=0).fit(X).predict(X).tolist())
 def test_no_cache_folder_is_needed(tmp_path, script, expected):
     assert run(tmp_path, NOTHING_WRITABLE + script) == expected
     assert not list(tmp_path.rglob("*.nb[ic]"))
+
+
+MOVED = """
+import sys
+from mixlens.em.kernels.compiler import kernel
+
+@kernel
+def first(pair):
+    return pair[0]
+
+print(first(__import__(sys.argv[1]).Pair(1, 2)))
+"""
+
+
+def test_a_cache_that_names_a_type_which_has_moved_is_replaced(tmp_path):
+    source = "from collections import namedtuple\nPair = namedtuple('Pair', 'a b')"
+    for module in ("old_home", "new_home"):
+        (tmp_path / f"{module}.py").write_text(source)
+        assert run(tmp_path, MOVED, module) == 1
+        (tmp_path / f"{module}.py").unlink()

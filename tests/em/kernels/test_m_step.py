@@ -6,6 +6,7 @@ from em_helpers import (
     as_given,
     as_parameters,
     assert_same_mixture,
+    moments_under,
     random_covariances,
     random_mixture,
     random_row_weights,
@@ -13,7 +14,6 @@ from em_helpers import (
 )
 from mixlens.em import FORM_NAMES
 from mixlens.em.kernels.m_step import maximise_once
-from mixlens.em.mixture.likelihood import moments_under
 from mixlens.em.mixture.parameters import Moments
 from oracles import m_step
 from oracles.floor import against_floor, raised_to_floor

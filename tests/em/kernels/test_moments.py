@@ -2,14 +2,20 @@
 
 import numpy as np
 import pytest
-from em_helpers import as_given, as_parameters, random_mixture, random_row_weights, random_rows
+from em_helpers import (
+    as_given,
+    as_parameters,
+    moments_under,
+    random_mixture,
+    random_row_weights,
+    random_rows,
+)
 from mixlens.em.kernels.block import BLOCK, load_block, workspace
 from mixlens.em.kernels.compiler import REGISTER, kernel
 from mixlens.em.kernels.e_step import expect
 from mixlens.em.kernels.moments import add_moments
 from mixlens.em.kernels.observe import begin_pass
 from mixlens.em.kernels.simd import WIDTH
-from mixlens.em.mixture.likelihood import moments_under
 from mixlens.em.mixture.parameters import Moments
 from oracles import e_step
 

@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from em_helpers import as_given, as_parameters, assert_same_mixture, random_mixture
+from em_helpers import as_given, as_parameters, assert_same_mixture, moments_under, random_mixture
 from mixlens.em import FORM_NAMES
 from mixlens.em.core.settings import SETTINGS
 from mixlens.em.data.observations import Observations
-from mixlens.em.mixture.likelihood import moments_under
 from mixlens.em.mixture.parameters import Parameters
 from mixlens.em.search.problem import Problem
 from mixlens.em.search.runs import run_em

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pytensor.tensor as pt
 import pytest
 from geweke import FORMS, MODELS, Model
 from mixlens.em.core.context import Context
@@ -12,7 +13,6 @@ from mixlens.models.mcmc.chains import Chains
 from mixlens.models.mcmc.jumps import Proposal
 from mixlens.models.mcmc.region import Template
 from mixlens.models.posterior.target import Target
-from mixlens.models.pymc.nuts import value_point
 from oracles import prior as oracle
 from samples import blobs, log_likelihood, with_gaps
 
@@ -20,6 +20,17 @@ X, K = blobs(40, 3, 2)[0] * [1, 30, 0.01] + 5, 3
 RESOLUTION = [0.5, 9, 0.002]
 CASES = {f"{name}-gaps-counts": (model, True) for name, model in MODELS.items()}
 CASES |= {f"{form}-default": (Model(form, lambda *_: Prior()), False) for form in FORMS}
+
+
+def value_point(model, target, point):
+    """One of the compiled sampler's points, as the PyMC model's unconstrained values."""
+    variables, values = target.variables(target.constrain(point[None]).at(0)), {}
+    for variable in model.free_RVs:
+        value = pt.as_tensor(variables[variable.name].values)
+        if (transform := model.rvs_to_transforms[variable]) is not None:
+            value = transform.forward(value, *variable.owner.inputs)
+        values[model.rvs_to_values[variable].name] = value.eval(mode="FAST_COMPILE")
+    return values
 
 
 def compiled_density(target, point, rng):

@@ -14,13 +14,12 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
 def test_agrees_with_jags_on_iris(sampler, seed):
     reference = json.loads(shared("reference/iris_petal_posterior.json").read_text())
     expected = next(value for value in reference.values() if "weight[0]" in str(value))
-    settings = {"sampler": sampler, "draws": 1000 if sampler == "auto" else 10_000}
-    model = BayesianMixture(3, prior=IRIS_PRIOR, resolution=0, random_state=seed, **settings)
+    model = BayesianMixture(3, prior=IRIS_PRIOR, resolution=0, sampler=sampler, random_state=seed)
     posterior = model.fit(PETALS).idata_["posterior"]
+    assert model.converged_
     means, variances = posterior["means"].values, posterior["covariances"].values.diagonal(0, 3, 4)
     found = {"weight": posterior["weights"].values}
     for j, name in enumerate(("length", "width")):
