@@ -90,18 +90,6 @@ def sampling(name: str, sweeps: int) -> Result:
     return result
 
 
-@cases('sampler="nuts", iris petals', [()])
-def nuts() -> Result:
-    from mixlens.models import BayesianMixture
-
-    X, k, prior = problem("iris petals")
-    result = Result.of(
-        lambda: BayesianMixture(k, prior=prior, sampler="nuts", random_state=0).fit(X)
-    )
-    result.notes.append(f"ESS {ess_of(result.value.idata_):.0f}; compiling is most of the time")
-    return result
-
-
 @cases(
     "posterior {}, 20,000 x 5, K=4",
     [("fit",), ("log_evidence",), ("predict_proba_interval",), ("best_partition",)],

@@ -15,6 +15,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 def main(arguments: list[str]) -> None:
     import cases_bayes  # noqa: F401
     import cases_em  # noqa: F401
+    import cases_pymc  # noqa: F401
     import cases_whole  # noqa: F401
     from harness import CASES
 

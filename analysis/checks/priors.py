@@ -47,7 +47,7 @@ class Pull(NamedTuple):
 class PriorSensitivity(Check):
     table: pd.DataFrame  # the fitted prior first
     pull: Pull | None = None
-    # Of a user's trace: the default prior's mass at optima that none of its draws lead to.
+    # Of a user's trace: the default prior's mass at optima that its draws hardly lead to.
     unvisited: float = 0.0
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -57,8 +57,8 @@ class PriorSensitivity(Check):
         if self.unvisited < _FINDINGS.unvisited_mass:
             return None
         evidence = (
-            "Under the default prior, much of the posterior lies at optima that your draws never "
-            "reach. Unless your prior rules them out, your chains missed them."
+            "Under the default prior, much of the posterior lies at optima that your draws hardly "
+            "ever reach. Unless your prior rules them out, your chains missed them."
         )
         advice = (
             "Do not report these draws yet. Write the model with MvNormalMixture and pass it as "
@@ -279,7 +279,8 @@ def check_priors(
         by_default, pull = _under_the_default(trials)
         lines.append(line(DEFAULT, by_default))
         if "unweighed_modes" not in fits.posterior.draws.tuning:  # so not our chains
-            unvisited = by_default.masses[fitted.masses == 0].sum()
+            is_shunned = fitted.masses < _FINDINGS.token_visits * by_default.masses
+            unvisited = by_default.masses[is_shunned].sum()
     if fits.posterior.is_given:
         notes.append(
             "The check of other priors was skipped, since mixlens cannot vary yours. Your "

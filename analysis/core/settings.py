@@ -210,6 +210,8 @@ class Findings(NamedTuple):
     rival_reassigned: float = 0.02
     spurious_mass: float = 0.25  # of the posterior, at optima that EM sets aside
     unvisited_mass: float = 0.25  # under the default prior, at optima that a user's draws missed
+    # An optimum is missed below this share of that mass, since a few draws always climb astray.
+    token_visits: float = 0.1
     dominant_mass: float = 0.6  # at any one optimum
     # A share is quoted if it lies this many standard errors from none and from all, and its error
     # is under the largest. Otherwise it is given as a bound, if that is tight enough to mean much.

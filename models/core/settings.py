@@ -221,7 +221,7 @@ class Nuts(NamedTuple):
     # Each run first tunes its step size for this many draws. Then come these many.
     step_tuning: int = 50
     pilot_draws: int = 100
-    tuning_draws: int = 200
+    tuning_draws: int = 400
     pilot_tree_depth: int = 6  # until there are draws, the mass matrix may be poor
     # Curvatures are kept above this share of the coordinates' own, since a start may be a saddle.
     least_curvature: float = 0.02

@@ -72,7 +72,10 @@ def _mixtures(given: Given, trace: xr.DataTree, rows: Array) -> tuple[Components
     """And a note, if they had to be recognised."""
     posterior = _posterior_group(trace)
     if MIXTURE in trace.children and given.variables is None:
-        return find_roles(trace[MIXTURE].to_dataset(), rows, Components._fields).components, []
+        stacks = (trace[MIXTURE][name].transpose(*SAMPLE, ...) for name in Components._fields)
+        found = Components(*(np.concatenate(each.values) for each in stacks))
+        if found.means.shape[2] == rows.shape[1]:
+            return found, []
     if given.model is not None:
         from ..pymc.trace import mixtures_of
 

@@ -30,6 +30,7 @@ _USUAL_NAMES = {
     "variances": r"var|s(igma)?_?(2|sq)",
     "covariances": r"cov|sigma",
     "precisions": r"tau|prec|lambda|omega",
+    "Cholesky factors": r"chol|root|factor|^l(?![a-z])",
 }
 
 

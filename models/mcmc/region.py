@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...em.core.arrays import Array
-from ...em.kernels.compiler import Indices, Matrix, Stack, Vector, routine
+from ...em.data.scaling import Scaling
+from ...em.kernels.compiler import Indices, Matrix, Stack, Vector, kernel, routine
 from ...em.kernels.layout import Layout, matrices, permute_components
 from ...em.kernels.linalg import copy
 from ...em.mixture.parameters import Parameters
@@ -41,6 +42,13 @@ class Template(NamedTuple):
             sds[:, : mixtures.spec.n_columns] = np.sqrt(mixtures.variances[0])
         centres, inverse_sds = features.mean(axis=0), 1 / np.maximum(sds, 1e-50)
         return cls(np.ascontiguousarray(centres), np.ascontiguousarray(inverse_sds))
+
+    def in_user_units(self, scaling: Scaling) -> "Template":
+        d, centres, inverse_sds = len(scaling.spread), self.centres.copy(), self.inverse_sds.copy()
+        centres[:, :d] = scaling.unstandardise(centres[:, :d])
+        centres[:, d:-1] += 2 * np.log(scaling.spread)
+        inverse_sds[:, :d] /= scaling.spread
+        return Template(centres, inverse_sds)
 
     def best_orders(self, mixtures: Parameters) -> Array:
         """The permutations that bring each mixture into the region."""
@@ -86,6 +94,20 @@ def is_inside(components: Stack, template: Template, scratch: RegionScratch) -> 
     for k in range(n_components):
         unchanged = unchanged and scratch.order[k] == k
     return unchanged
+
+
+@kernel
+def order_of_one(
+    weights: Array, means: Array, covariances: Array, template: Template, scratch: RegionScratch
+) -> None:
+    """As `Template.best_orders`, at a small part of its cost for one mixture."""
+    n_components, d = means.shape
+    components = scratch.unpermuted[: n_components * (d + 1) ** 2].reshape(-1, d + 1, d + 1)
+    for k in range(n_components):
+        components[k, d, d] = weights[k]
+        for j in range(d):
+            components[k, d, j], components[k, j, j] = means[k, j], covariances[k, j, j]
+    is_inside(components, template, scratch)
 
 
 @routine

@@ -16,7 +16,7 @@ from ...em.core.arrays import Array
 from ...em.mixture.parameters import Components, Parameters
 from ..core.settings import SETTINGS
 from ..mcmc.jumps import Proposal, jump_scratch, log_proposals_at
-from ..mcmc.region import Template
+from ..mcmc.region import Template, order_of_one, region_scratch
 from ..posterior.target import Target
 from .compiled import CompiledModel
 from .symmetry import Symmetry
@@ -74,19 +74,17 @@ class Run(NamedTuple):
 
 class Chain:
     def __init__(self, space: Space, point: Array, rng: np.random.Generator) -> None:
-        self.space, self.point, self.rng = (
-            space,
-            point.copy(),
-            np.random.default_rng(rng.integers(2**63)),
-        )
+        self.space, self.point = space, point.copy()
+        self.rng = np.random.default_rng(rng.integers(2**63))
+        self._scratch = region_scratch(space.target.spec.layout)
         self.height = space.compiled.log_density(point)
         self.step_size = 0.5 / space.compiled.size**0.25
 
     def _order_into_region(self, point: Array, moves: Moves) -> Array:
         if moves.template is None or not self.space.is_exchangeable:
             return np.arange(self.space.target.spec.n_components)
-        mixture = self.space.standardised(self.space.compiled.mixture_at(point))
-        return moves.template.best_orders(mixture[None])[0]
+        order_of_one(*self.space.compiled.mixture_at(point), self._template, self._scratch)
+        return self._scratch.order.copy()
 
     def _nuts_for(self, moves: Moves) -> Any:
         compiled, back = self.space.compiled, np.argsort(self._order_into_region(self.point, moves))
@@ -110,10 +108,8 @@ class Chain:
     def _jump(self, moves: Moves) -> int:
         """Returns how many jumps were accepted."""
         space, order = self.space, self._order_into_region(self.point, moves)
-        points, log_proposed = (
-            np.empty((moves.jumps + 1, len(self.point))),
-            np.empty(moves.jumps + 1),
-        )
+        points = np.empty((moves.jumps + 1, len(self.point)))
+        log_proposed = np.empty(moves.jumps + 1)
         points[0] = space.permuted(self.point[None], order)
         scratch = jump_scratch(moves.proposal, len(self.point))
         log_proposals_at(moves.proposal, scratch, self.rng, 1, points, log_proposed)
@@ -130,6 +126,8 @@ class Chain:
     @np.errstate(all="ignore")  # trajectories and candidates may overflow; both are then refused
     def run(self, moves: Moves, n_draws: int, report: Any = lambda done: None) -> Run:
         """The step size is tuned first, in draws that are not kept."""
+        if moves.template is not None:
+            self._template = moves.template.in_user_units(self.space.target.data.scaling)
         nuts, compiled = self._nuts_for(moves), self.space.compiled
         points, n_gradients, n_jumps, n_accepted = np.empty((n_draws, compiled.size)), 0, 0, 0
         statistics = {name: np.zeros(n_draws) for name in ("lp", "step_size", "energy")}
@@ -150,8 +148,6 @@ class Chain:
                 points[s], statistics["lp"][s] = self.point, self.height
                 statistics["energy"][s], statistics["step_size"][s] = step["energy"], nuts.step_size
                 report(s + 1)
-        self.step_size, per_cycle = (
-            float(nuts.step_size),
-            statistics["n_steps"].mean() / moves.cycles,
-        )
+        self.step_size = float(nuts.step_size)
+        per_cycle = statistics["n_steps"].mean() / moves.cycles
         return Run(points, statistics, n_gradients, n_jumps, n_accepted, per_cycle)

@@ -212,5 +212,7 @@ def sample_model(compiled: CompiledModel, modes: Modes, n_chains: int, n_draws: 
             return last
         if wants_smaller_steps:
             target_accepts.pop(0)
-        elif wants_longer:
+        elif cycles == 1:  # the first run's proposal came from few draws, so less is needed
+            cycles = 2
+        else:
             cycles = max(round(cycles * growth(draws, affordable)), cycles + 1)

@@ -63,10 +63,10 @@ def test_divergences_reach_the_report(petals):
 
 
 def test_chains_that_agree_on_one_of_several_modes_are_caught(petals):
-    """The draws are those in which the two large species get about even weights."""
+    """The draws are those that part the species."""
     trace = foreign(petals)
-    weights = np.concatenate(trace["posterior"]["theta"].values)
-    kept = np.flatnonzero(weights.min(axis=1) > 0.27)[:1000].reshape(4, 250)
+    middle_length = np.median(np.concatenate(trace["posterior"]["mu"].values)[..., 0], axis=1)
+    kept = np.flatnonzero(middle_length < 4.35)[:1000].reshape(4, 250)
     draws = {name: np.concatenate(x.values)[kept] for name, x in trace["posterior"].items()}
     result = compare(PETALS, trace=from_dict({"posterior": draws}))
     assert "missed_modes" in [finding.kind for finding in result.findings]

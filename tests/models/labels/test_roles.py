@@ -61,3 +61,11 @@ def test_families_are_in_the_order_of_their_numbers():
     names = ["chol_10_corr", "chol_2_corr", "sigma2", "sigma1", "w"]
     expected = {"chol_*_corr": ["chol_2_corr", "chol_10_corr"], "sigma*": ["sigma1", "sigma2"]}
     assert families_among(names) == expected
+
+
+@pytest.mark.parametrize(("name", "power"), [("cov", 1), ("chol", 0.5), ("tau", -1)])
+def test_where_variances_are_near_one_names_settle_it(name, power, rng):
+    rows = rng.normal(size=(200, 2)) + np.repeat([[0, 0], [9, 5]], 100, axis=0)
+    weights, means, covariances = expected = draws_for(rows, 2, "spherical")
+    scales = covariances[..., :1, :1] ** power * np.eye(2)
+    assert_read({"w": weights, "m": means, name: scales}, rows, expected)
