@@ -19,7 +19,7 @@ def repeated_gradient(likelihood: Any, X: np.ndarray, k: int) -> Any:
     import pytensor
     import pytensor.tensor as pt
 
-    rng, d = np.random.default_rng(0), X.shape[1]
+    rng = np.random.default_rng(0)
     point = np.full(k, 1 / k), X[rng.choice(len(X), k)], np.tile(np.cov(X.T), (k, 1, 1))
     inputs = [pt.tensor(shape=each.shape) for each in point]
     total = pm.logp(likelihood(*inputs), X).sum()
@@ -52,8 +52,10 @@ import sys, time
 import nutpie, pandas
 sys.path.append({folder!r})
 from mixlens.models import build_model
+from mixlens.em import EMMixture
 from plain_pymc import plain_model
 X = pandas.read_csv("table.csv").to_numpy()
+{before}
 start = time.perf_counter()
 nutpie.compile_pymc_model({model})
 open("seconds", "w").write(str(time.perf_counter() - start))
@@ -64,13 +66,14 @@ open("seconds", "w").write(str(time.perf_counter() - start))
 def compiling() -> Result:
     desk = Desk(problem("iris petals")[0])
 
-    def seconds(model: str) -> float:
-        script = COMPILE.format(folder=str(Path(__file__).parent), model=model)
+    def seconds(model: str, before: str = "") -> float:
+        script = COMPILE.format(folder=str(Path(__file__).parent), model=model, before=before)
         desk.job([sys.executable, "-c", script], cold=True)()
         return float(desk.table.with_name("seconds").read_text())
 
-    ours = seconds("build_model(X, 3)")
-    return Result(ours, ours, np.nan, peers={"pm.Mixture": seconds("plain_model(X)")})
+    # sample_mixture and compare begin with EM, which compiles the kernel that both fits share.
+    ours = (seconds("build_model(X, 3)", before) for before in ("", "EMMixture(3).fit(X)"))
+    return Result(*ours, np.nan, peers={"pm.Mixture": seconds("plain_model(X)")})
 
 
 def ess_of_plain(trace: Any) -> float:

@@ -15,7 +15,7 @@ from .compiler import REGISTER, Matrix, Vector, routine
 from .components import FEW_COLUMNS
 from .layout import Layout, matrices
 from .observe import centre_rows, complete_run
-from .simd import WIDTH, load, splat, store
+from .simd import WIDTH, load, load_one, splat, splat_one, store, total
 
 
 @routine
@@ -60,34 +60,53 @@ def _add_products(weighted: Matrix, centred: Matrix, size: int, sums: Matrix) ->
             entry = splat(0.0)
             for r in range(0, size, WIDTH):
                 entry = entry + load(weighted, i, r) * load(centred, j, r)
-            sums[i, j] += simd.total(entry)
+            sums[i, j] += total(entry)
 
 
 @routine
 def _add_few_columns(factor: Matrix, work: Workspace, k: int, size: int, sums: Matrix) -> None:
-    """For up to `FEW_COLUMNS`, all complete. Each line of the sums then stays in registers."""
+    """For up to `FEW_COLUMNS`, all complete. Written out, the sums stay in registers."""
     values, membership, d = work.values, work.membership, len(work.values)
-    for i in range(d):
-        offsets = squares = with0 = with1 = with2 = splat(0.0)
-        for r in range(0, size, WIDTH):
-            offset = load(values, i, r) - factor[d, i]
-            weighted = offset * load(membership, k, r)
-            offsets = offsets + weighted
-            squares = squares + weighted * offset
-            if i > 0:
-                with0 = with0 + weighted * (load(values, 0, r) - factor[d, 0])
-            if i > 1:
-                with1 = with1 + weighted * (load(values, 1, r) - factor[d, 1])
-            if i > 2:
-                with2 = with2 + weighted * (load(values, 2, r) - factor[d, 2])
-        sums[d, i] += simd.total(offsets)
-        sums[i, i] += simd.total(squares)
-        if i > 0:
-            sums[i, 0] += simd.total(with0)
-        if i > 1:
-            sums[i, 1] += simd.total(with1)
-        if i > 2:
-            sums[i, 2] += simd.total(with2)
+    count = s0 = s1 = s2 = s3 = splat_one(0.0)
+    t00 = t10 = t11 = t20 = t21 = t22 = t30 = t31 = t32 = t33 = splat_one(0.0)
+    for r in range(0, size, REGISTER):
+        share, c0 = load_one(membership, k, r), load_one(values, 0, r) - factor[d, 0]
+        weighted = share * c0
+        count, s0, t00 = count + share, s0 + weighted, t00 + weighted * c0
+        if d > 1:
+            c1 = load_one(values, 1, r) - factor[d, 1]
+            weighted = share * c1
+            s1, t10, t11 = s1 + weighted, t10 + weighted * c0, t11 + weighted * c1
+            if d > 2:
+                c2 = load_one(values, 2, r) - factor[d, 2]
+                weighted = share * c2
+                s2, t20 = s2 + weighted, t20 + weighted * c0
+                t21, t22 = t21 + weighted * c1, t22 + weighted * c2
+    sums[d, d] += total(count)
+    sums[d, 0] += total(s0)
+    sums[0, 0] += total(t00)
+    if d > 1:
+        sums[d, 1] += total(s1)
+        sums[1, 0] += total(t10)
+        sums[1, 1] += total(t11)
+    if d > 2:
+        sums[d, 2] += total(s2)
+        sums[2, 0] += total(t20)
+        sums[2, 1] += total(t21)
+        sums[2, 2] += total(t22)
+    if d > 3:  # in a loop of its own, since some processors have only 16 registers
+        for r in range(0, size, REGISTER):
+            c3 = load_one(values, 3, r) - factor[d, 3]
+            weighted = load_one(membership, k, r) * c3
+            s3, t33 = s3 + weighted, t33 + weighted * c3
+            t30 = t30 + weighted * (load_one(values, 0, r) - factor[d, 0])
+            t31 = t31 + weighted * (load_one(values, 1, r) - factor[d, 1])
+            t32 = t32 + weighted * (load_one(values, 2, r) - factor[d, 2])
+        sums[d, 3] += total(s3)
+        sums[3, 0] += total(t30)
+        sums[3, 1] += total(t31)
+        sums[3, 2] += total(t32)
+        sums[3, 3] += total(t33)
 
 
 @routine
@@ -106,16 +125,16 @@ def add_moments(
     n_tiled = 0 if layout.diagonal else d - d % 4
     for k in range(layout.n_components):
         factor, sums = matrices(factors, layout)[k], matrices(moments, layout)[k]
+        if d <= FEW_COLUMNS and not (incomplete or layout.diagonal):
+            _add_few_columns(factor, work, k, size, sums)
+            continue
         if incomplete:
             centre_rows(factor, work.values, centred, size)
             _account_for_gaps(work, k, size, simulate, sums)
         count = splat(0.0)
         for r in range(0, size, WIDTH):
             count = count + load(membership, k, r)
-        sums[d, d] += simd.total(count)
-        if d <= FEW_COLUMNS and not (incomplete or layout.diagonal):
-            _add_few_columns(factor, work, k, size, sums)
-            continue
+        sums[d, d] += total(count)
         for j in range(d):
             # Complete rows are centred here, on the way, which saves a trip through memory.
             source = centred if incomplete else work.values
@@ -128,8 +147,8 @@ def add_moments(
                 store(weighted, j, r, product)
                 offsets = offsets + product
                 squares = squares + product * offset
-            sums[d, j] += simd.total(offsets)
+            sums[d, j] += total(offsets)
             if j >= n_tiled:  # a tile holds its own squares
-                sums[j, j] += simd.total(squares)
+                sums[j, j] += total(squares)
         if not layout.diagonal:
             _add_products(weighted, centred, size, sums)

@@ -1,7 +1,7 @@
 """A vector of rows as one numba value, so that kernels can tile registers by hand.
 
 A `Lanes` value fills four of the processor's vector registers. LLVM lowers it to whatever the
-machine has.
+machine has. A loop with many sums uses `ONE` register for each, or they would not all fit.
 """
 
 import math
@@ -23,17 +23,18 @@ _ROUND = 1.5 * 2**52  # adding this leaves the nearest integer in the low bits
 
 
 class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.width = width
 
 
-LANES = Lanes()
+LANES, ONE = Lanes(WIDTH), Lanes(REGISTER)
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(_DOUBLE, kind.width))
 
 
 def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
@@ -41,11 +42,11 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(lanes))(lanes))
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    if value.type == _VECTOR:
+def _broadcast(builder: Any, value: Any, width: int = WIDTH) -> Any:
+    if isinstance(value.type, ir.VectorType):
         return value
     one = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
-    return _pick(builder, one, one, [0] * WIDTH)
+    return _pick(builder, one, one, [0] * width)
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: int) -> Any:
@@ -98,6 +99,22 @@ def load(typer: Any, array: Any, line: Any, start: Any) -> Any:
         return _read(context, builder, array, args[0], args[1:], WIDTH)
 
     return LANES(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def splat_one(typer: Any, value: Any) -> Any:
+    """As `splat`, in one register."""
+    return ONE(types.float64), lambda context, builder, sig, a: _broadcast(builder, a[0], REGISTER)
+
+
+@intrinsic
+def load_one(typer: Any, array: Any, line: Any, start: Any) -> Any:
+    """array[line, start : start + REGISTER]"""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return _read(context, builder, array, args[0], args[1:], REGISTER)
+
+    return ONE(array, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -156,7 +173,7 @@ def add_stacked(typer: Any, array: Any, line: Any, start: Any, value: Any) -> An
 @intrinsic
 def total(typer: Any, value: Any) -> Any:
     """The sum of the lanes."""
-    return types.float64(LANES), lambda context, builder, sig, a: _fold(builder, a[0], 0, WIDTH)
+    return types.float64(value), lambda _, builder, sig, a: _fold(builder, a[0], 0, value.width)
 
 
 @intrinsic
@@ -229,15 +246,17 @@ def log(typer: Any, value: Any) -> Any:
 def _define_operator(operation: Any, instruction: str) -> None:
     @intrinsic
     def apply(typer: Any, a: Any, b: Any) -> Any:
+        lanes = a if isinstance(a, Lanes) else b
+
         def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-            left, right = (_broadcast(builder, value) for value in args)
+            left, right = (_broadcast(builder, value, lanes.width) for value in args)
             return getattr(builder, instruction)(left, right, flags=_FUSE)
 
-        return LANES(*(kind if kind == LANES else types.float64 for kind in (a, b))), emit
+        return lanes(*(kind if kind == lanes else types.float64 for kind in (a, b))), emit
 
     @overload(operation, jit_options={"forceinline": True})
     def _resolve(a, b):  # type: ignore[no-untyped-def]  # numba wants both signatures identical
-        return (lambda a, b: apply(a, b)) if LANES in (a, b) else None
+        return (lambda a, b: apply(a, b)) if {LANES, ONE} & {a, b} else None
 
 
 for _name in ("add", "sub", "mul"):
