@@ -221,7 +221,10 @@ def relabel(
     as_json: Json = False,
 ) -> None:
     """Undo label switching in anyone's trace (into mixlens-NAME, by default)."""
-    _run("relabel", locals())
+    given = SimpleNamespace(**locals())
+    from . import relabelling
+
+    relabelling.relabel(given)
 
 
 def main() -> None:

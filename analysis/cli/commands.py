@@ -9,7 +9,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,7 +44,7 @@ os.environ["MPLBACKEND"] = "agg"
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 
-def _listed(text: str | None) -> list[str] | None:
+def listed(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in next(csv.reader([text]), [])]
 
 
@@ -68,18 +67,18 @@ def _table(given: Any) -> pd.DataFrame:
 
 def _dataset(given: Any, table: pd.DataFrame) -> Dataset:
     is_one_name = given.columns in table.columns  # even if it has a comma in it
-    columns = [given.columns] if is_one_name else _listed(given.columns)
+    columns = [given.columns] if is_one_name else listed(given.columns)
     return make_dataset(table, columns, given.truth, given.weights)
 
 
-def _checked_folder(folder: Path | None, files: list[str] = RESULT_FILES) -> Any:
+def checked_folder(folder: Path | None, files: list[str] = RESULT_FILES) -> Any:
     """Output is refused now, before the work begins, if it could not be written."""
     if folder is not None:
         Folder(folder).check(files)
     return folder
 
 
-def _default_folder(source: str) -> Path:
+def default_folder(source: str) -> Path:
     return Path("mixlens-input" if source == "-" else f"mixlens-{Path(source).stem}")
 
 
@@ -114,7 +113,7 @@ def _show_fit(summary: dict[str, Any], given: Any, folder: Path | None) -> None:
 def iris(given: Any) -> None:
     from ..scripts.peanut import study
 
-    folder = _checked_folder(given.out or _default_folder("iris"))
+    folder = checked_folder(given.out or default_folder("iris"))
     with progress_bar() as progress:
         result = study(given.seed, given.nuts, progress)
         _write(result, "iris petals", folder, progress)
@@ -122,7 +121,7 @@ def iris(given: Any) -> None:
 
 
 def compare(given: Any) -> None:
-    folder = _checked_folder(given.out or _default_folder(given.file))
+    folder = checked_folder(given.out or default_folder(given.file))
     if given.trace and given.trace.resolve() == (folder / "result.nc").resolve():
         raise InputError("The output would replace the trace. Choose another folder with --out.")
     with progress_bar() as progress:
@@ -138,7 +137,7 @@ def compare(given: Any) -> None:
             from ...models.estimators.given import Given
             from ..storage.netcdf import open_tree
 
-            own = Given(trace=open_tree(given.trace), variables=_listed(given.variables))
+            own = Given(trace=open_tree(given.trace), variables=listed(given.variables))
             result = compare_given(*asked, own, progress)
         _write(result, given.file, folder, progress)
     _show_fit(result.summary(), given, folder)
@@ -164,7 +163,7 @@ def _read_for_em(given: Any, options: Options) -> tuple[Dataset, Observations, F
 
 
 def em(given: Any) -> None:
-    folder, options = _checked_folder(given.out), _options(given)
+    folder, options = checked_folder(given.out), _options(given)
     with progress_bar() as progress, _cluster(given.scheduler):
         dataset, data, facts = _read_for_em(given, options)
         progress("fitting by EM", 0)
@@ -183,7 +182,7 @@ def em(given: Any) -> None:
 
 
 def select(given: Any) -> None:
-    folder, options = _checked_folder(given.out), _options(given)
+    folder, options = checked_folder(given.out), _options(given)
     with progress_bar() as progress, _cluster(given.scheduler):
         dataset = _dataset(given, _table(given))
         from ..api.assembly import add_selection, em_alone
@@ -194,7 +193,7 @@ def select(given: Any) -> None:
             data,
             options.context(progress),
             given.max_k,
-            _listed(given.forms),
+            listed(given.forms),
             bayes="auto" if given.bayes is None else given.bayes,
             ratio_tests=given.ratio_tests,
         )
@@ -218,7 +217,7 @@ def select(given: Any) -> None:
 def predict(given: Any) -> None:
     from ..api.comparison import load
 
-    folder, result = _checked_folder(given.out, ["predictions.csv"]), load(given.result)
+    folder, result = checked_folder(given.out, ["predictions.csv"]), load(given.result)
     rows, names = result.predict(_table(given)), result.dataset.names
     cautions = [finding for finding in result.findings if finding.kind == "not_converged"]
     for caution in cautions:
@@ -239,7 +238,7 @@ def predict(given: Any) -> None:
         write_csv(rows, sys.stdout.buffer)
 
 
-def _refuse_other_result(folder: Path, source: Path | None = None) -> None:
+def refuse_other_result(folder: Path, source: Path | None = None) -> None:
     held = folder / "result.nc"
     if held.exists() and not (source and source.resolve() in (folder.resolve(), held.resolve())):
         raise InputError(f"{folder} holds another result and its report. Choose another --out.")
@@ -251,41 +250,7 @@ def report(given: Any) -> None:
 
     result = load(given.result)
     folder = given.out or (given.result if given.result.is_dir() else given.result.parent)
-    _refuse_other_result(folder, given.result)
-    _checked_folder(folder, ["report.html", *FIGURE_FILES])
+    refuse_other_result(folder, given.result)
+    checked_folder(folder, ["report.html", *FIGURE_FILES])
     Folder(folder).write(page_files(page_for(result)), outdated=FIGURE_FILES)
     _show_fit(result.summary(), given, folder)
-
-
-def relabel(given: Any) -> None:
-    from ..report.relabelling import relabel_and_report
-    from ..storage.netcdf import open_tree
-
-    folder = given.out or _default_folder(str(given.trace))
-    _checked_folder(folder, ["relabelled.nc", "report.html", *FIGURE_FILES])
-    if (folder / "relabelled.nc").resolve() == given.trace.resolve():
-        raise InputError("The output would replace the input. Choose another folder with --out.")
-    _refuse_other_result(folder)
-    tree, found, page = relabel_and_report(
-        open_tree(given.trace),
-        given.trace.name,
-        _listed(given.dim),
-        given.method,
-        read_table(given.data).select_dtypes("number") if given.data else None,
-        allocations=_listed(given.allocations),
-        memberships=given.memberships,
-        order_by=given.order_by,
-    )
-    write_trace = partial(tree.to_netcdf, engine="h5netcdf")
-    Folder(folder).write({**page_files(page), "relabelled.nc": write_trace}, outdated=FIGURE_FILES)
-    summary = {
-        **asdict(found),
-        "ambiguity": found.ambiguity.mean(),
-        "verdict": found.verdict,
-        "n_components": len(found.chain_permutations[0]),
-        "method": tree["relabelling"].attrs["method"],
-        "findings": [str(found)],
-        "notes": page.about,
-    }
-    text = "\n\n".join(paragraphs([str(found), *page.about]))
-    show(summary, text, given.as_json, folder / "relabelled.nc")
