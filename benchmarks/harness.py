@@ -38,7 +38,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, job: Callable[[], Any], per: int = 1) -> "Result":
+    def of(cls, job: Callable[[], Any], per: int = 1) -> Result:
         """The first call includes loading compiled code. Memory is the whole process's."""
         first, value = timed(job, 1)
         warm, value = timed(job, 5) if first < 20 else (first, value)

@@ -61,7 +61,7 @@ def compare_given(
     covariance_type: str | None,
     options: Options,
     sampling: Sampling,
-    given: "Given",
+    given: Given,
     progress: Progress | None = None,
 ) -> Comparison:
     """The user's own model, or its draws, decide K and the form."""

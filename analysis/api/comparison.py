@@ -67,14 +67,14 @@ class Comparison(Result):
         }
 
     @cached_property
-    def em(self) -> "EMMixture":
+    def em(self) -> EMMixture:
         """The maximum-likelihood fit, as an estimator."""
         from ...em.estimators.em_mixture import em_mixture_of
 
         return em_mixture_of(self.fit, **self._shared_settings())
 
     @cached_property
-    def bayes(self) -> "BayesianMixture | None":
+    def bayes(self) -> BayesianMixture | None:
         """The posterior, as an estimator."""
         from ...models.estimators.bayesian_mixture import bayesian_mixture_of
 

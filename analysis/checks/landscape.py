@@ -176,7 +176,7 @@ def check_landscape(fits: BothFits, dataset: Dataset) -> Landscape:
     on_few_rows = optima["few_rows"].to_numpy() & ~fits.optima.has_empty_component
     like_em = is_alike(optima)
     sets = np.column_stack([like_em, ~like_em, is_rival(optima), on_ties, on_few_rows])
-    alike, unlike, rival, collapsed, sparse = map(Mass, *basins.masses(draws, sets))
+    alike, unlike, rival, collapsed, sparse = map(Mass, *basins.masses(draws, sets), strict=True)
     collapse, sparseness = (
         fits.optima.describe_flaw(int(np.where(chosen, masses, -1).argmax()))
         for chosen in (on_ties, on_few_rows)

@@ -99,7 +99,7 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def _write(result: "Comparison", source: str, folder: Path | None, progress: Progress) -> None:
+def _write(result: Comparison, source: str, folder: Path | None, progress: Progress) -> None:
     result.facts["source"] = None if source == "-" else Path(source).name
     if folder:
         progress("drawing the report", 0)

@@ -72,7 +72,7 @@ class Folder:
     def _record(self) -> dict[str, list[str]]:
         try:
             record = json.loads((self.path / _RECORD).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {}
         inside = self.path.resolve()
         return {

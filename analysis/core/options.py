@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Options:
     resolution: Any = "auto"
-    prior: "Prior | None" = None
+    prior: Prior | None = None
     n_jobs: int | None = None
     random_state: Any = None
     named: bool = True  # whether the columns came with names, which new data must then have too

@@ -15,7 +15,7 @@ class RowSample:
     n_available: float
 
     @classmethod
-    def of(cls, target: Target, most: int, rng: np.random.Generator) -> "RowSample":
+    def of(cls, target: Target, most: int, rng: np.random.Generator) -> RowSample:
         """The whole table, in order, if it is short enough."""
         data = target.data
         if data.total_weight <= most:

@@ -35,7 +35,7 @@ def with_precision(value: float, error: float) -> str:
 
 def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.rjust, row, widths)) for row in rows]
+    return ["  " + "  ".join(map(str.rjust, row, widths, strict=True)) for row in rows]
 
 
 def paragraphs(sentences: Sequence[str], bullet: str = "") -> list[str]:

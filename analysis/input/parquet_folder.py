@@ -29,7 +29,7 @@ class ParquetFolder:
     sample: pd.DataFrame  # from which columns are chosen, and rows are shown
 
     @classmethod
-    def open(cls, path: str, seed: int) -> "ParquetFolder":
+    def open(cls, path: str, seed: int) -> ParquetFolder:
         require_dask()
         import dask.dataframe as dd
 

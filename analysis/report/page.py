@@ -42,7 +42,7 @@ class Table:
         frame: pd.DataFrame,
         formats: dict[str, tuple[str, Any]],
         most: int = _MOST_ROWS,
-    ) -> "Table":
+    ) -> Table:
         """`formats` gives each column a heading, and a format or a function of the whole row."""
         formats = {key: each for key, each in formats.items() if key in frame}
 

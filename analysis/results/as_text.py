@@ -64,7 +64,7 @@ def _components(summary: dict[str, Any]) -> list[str]:
         ]
         for name, fit in fits.items():
             if fit:
-                means = map(with_precision, fit["means"][k], tenths_of_sds)
+                means = map(with_precision, fit["means"][k], tenths_of_sds, strict=True)
                 label = name if fit["converged"] else f"{name}?"
                 rows.append([str(k), label, f"{fit['weights'][k]:.3f}", *means])
     return aligned(rows)

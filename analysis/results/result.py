@@ -1,5 +1,7 @@
 """A finished result as plain data."""
 
+from __future__ import annotations  # so that inspect.signature needs no lazy import
+
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,7 +24,7 @@ class Result:
     dataset: Dataset
     options: Options
     fit: Fit
-    posterior: "Posterior | None"
+    posterior: Posterior | None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     facts: Facts = field(default_factory=Facts)
     findings: list[Finding] = field(default_factory=list)
@@ -48,7 +50,7 @@ class Result:
         return self.tables["rows"]
 
 
-def posterior_of(result: Result) -> "Posterior":
+def posterior_of(result: Result) -> Posterior:
     """For figures and tables that are offered only where there is one."""
     assert result.posterior is not None
     return result.posterior

@@ -32,7 +32,7 @@ class Cell:
     best: Parameters | None = None
 
     @classmethod
-    def of(cls, optima: Optima) -> "Cell":
+    def of(cls, optima: Optima) -> Cell:
         data, spec, criteria = optima.problem.data, optima.problem.spec, optima.criteria
         predictor = Predictor(optima.parameters[:1], data.scaling, data.names)
         proper = spec.n_components == 1 or not optima.spurious[0]
@@ -46,7 +46,7 @@ class Cell:
             best=optima.best,
         )
 
-    def beats(self, other: "Cell") -> bool:
+    def beats(self, other: Cell) -> bool:
         return (self.proper, -self.bic) > (other.proper, -other.bic)
 
     def line(self) -> dict[str, Any]:

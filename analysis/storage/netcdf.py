@@ -88,7 +88,7 @@ def save(result: Result, path: str | PathLike) -> None:
         try:
             with xr.open_dataset(existing, engine="h5netcdf") as root:
                 return "mixlens_format" in root.attrs
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     write_own_file(path, partial(write_netcdf, result), is_ours)
@@ -101,7 +101,7 @@ def open_tree(path: str | PathLike) -> xr.DataTree:
     try:
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             return tree.load()
-    except (OSError, ValueError, KeyError, RuntimeError):
+    except OSError, ValueError, KeyError, RuntimeError:
         raise InputError(
             f"{path} is not a NetCDF 4 file, or is cut off. Copy it again, or write it with "
             'engine="h5netcdf".'

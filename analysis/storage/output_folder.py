@@ -46,7 +46,7 @@ def write_csv(table: pd.DataFrame, target: Path | BinaryIO) -> None:
         csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), file)
 
 
-def page_files(page: "Page") -> dict[str, Writer]:
+def page_files(page: Page) -> dict[str, Writer]:
     contents = {f"figures/{each.name}.{each.kind}": each.content for each in page.images}
     contents["report.html"] = page.html().encode()
     return {name: partial(Path.write_bytes, data=content) for name, content in contents.items()}

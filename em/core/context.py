@@ -26,16 +26,14 @@ class Context:
     progress: Progress | None = None
 
     @classmethod
-    def of(
-        cls, random_state: Any, n_jobs: int | None, progress: Progress | None = None
-    ) -> "Context":
+    def of(cls, random_state: Any, n_jobs: int | None, progress: Progress | None = None) -> Context:
         """From the user's arguments."""
         return cls(check_random_state(random_state), thread_count(n_jobs), None, progress)
 
-    def with_budget(self, nominal_seconds: float) -> "Context":
+    def with_budget(self, nominal_seconds: float) -> Context:
         return replace(self, budget=nominal_seconds)
 
-    def quiet(self) -> "Context":
+    def quiet(self) -> Context:
         """For an inner step, whose stages would only confuse the display."""
         return replace(self, progress=None)
 

@@ -26,7 +26,7 @@ class Form(NamedTuple):
     orientation: int
 
     @classmethod
-    def named(cls, name: str) -> "Form":
+    def named(cls, name: str) -> Form:
         code = {**ALIASES, **_ONE_COLUMN_NAMES}.get(str(name), name)
         if code not in FORM_NAMES:
             raise InputError(
@@ -56,12 +56,12 @@ class Form(NamedTuple):
             return self.shape != IDENTITY
         return self.shape == self.orientation
 
-    def simpler(self) -> list["Form"]:
+    def simpler(self) -> list[Form]:
         """Familiar forms with far fewer parameters, whose fits make good starts for this one."""
         if self.diagonal:
             return [Form.named("EEI")] if VARIABLE in self else []
         return [Form.named("EEI"), *([Form.named("EEE")] if VARIABLE in self else [])]
 
-    def in_one_column(self) -> "Form":
+    def in_one_column(self) -> Form:
         """One column has no shape or orientation, so the variances are either equal or not."""
         return Form.named("tied" if self.volume == EQUAL else "full")

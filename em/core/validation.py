@@ -20,7 +20,7 @@ def check_random_state(random_state: Any) -> np.random.Generator:
         random_state = random_state.randint(2**31)
     try:
         return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"random_state is {random_state!r}. Give a whole number, 0 or more."
         ) from None
@@ -75,7 +75,7 @@ def refuse_text(table: Any) -> None:
 def _converts_to_numbers(column: Any) -> bool:
     try:
         column.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

@@ -49,7 +49,7 @@ class Observations:
     @classmethod
     def prepare(
         cls, values: Array, row_weights: Any, names: list[str], resolution: Any
-    ) -> "Observations":
+    ) -> Observations:
         row_weights = check_row_weights(row_weights, len(values))
         origins, incomplete, n_empty = _informative_rows(values, row_weights, names)
         if origins is not None:
@@ -69,7 +69,7 @@ class Observations:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def take(self, chosen: Array) -> "Observations":
+    def take(self, chosen: Array) -> Observations:
         """The rows at these positions, in the same units."""
         return replace(
             self,
@@ -78,7 +78,7 @@ class Observations:
             origins=chosen if self.origins is None else self.origins[chosen],
         )
 
-    def followed_by(self, other: "Observations") -> "Observations":
+    def followed_by(self, other: Observations) -> Observations:
         """These rows and then the other's. Both must have been taken from one table."""
         assert self.origins is not None and other.origins is not None
         return replace(
@@ -88,10 +88,10 @@ class Observations:
             origins=np.concatenate([self.origins, other.origins]),
         )
 
-    def reweighted(self, row_weights: Array, unit_weight: float | None = None) -> "Observations":
+    def reweighted(self, row_weights: Array, unit_weight: float | None = None) -> Observations:
         return replace(self, row_weights=row_weights, unit_weight=unit_weight or self.unit_weight)
 
-    def in_input_order(self) -> "Observations":
+    def in_input_order(self) -> Observations:
         if self.origins is None:
             return self
         return self.take(np.argsort(self.origins, kind="stable"))
@@ -100,13 +100,13 @@ class Observations:
         """Something known of each row of the user's table, for the rows held here."""
         return per_input_row if self.origins is None else per_input_row[self.origins]
 
-    def subsample(self, size: int, rng: np.random.Generator) -> "Observations":
+    def subsample(self, size: int, rng: np.random.Generator) -> Observations:
         """A sample, weighted to stand for the whole."""
         chosen, repeats = draw_by_weight(self.n_held, self.row_weights, size, rng)
         stands_for = self.total_weight / size
         return self.take(chosen).reweighted(repeats * stands_for, max(stands_for, self.unit_weight))
 
-    def suited_to(self, form: Form) -> "Observations":
+    def suited_to(self, form: Form) -> Observations:
         if form.unit_free:
             return self
         return replace(self, scaling=self.scaling.with_common_spread())

@@ -17,7 +17,7 @@ def given_resolution(resolution: Any, n_columns: int) -> Array | None:
         return None
     try:
         steps = np.broadcast_to(np.asarray(resolution, dtype=float), n_columns).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         steps = np.array([np.nan])
     if not (np.isfinite(steps) & (steps >= 0)).all():
         raise InputError(

@@ -22,7 +22,7 @@ class Scaling:
     floor: Array  # no component's covariance is below diag(floor ** 2)
 
     @classmethod
-    def exact(cls, centre: Array, spread: Array) -> "Scaling":
+    def exact(cls, centre: Array, spread: Array) -> Scaling:
         """For values that are only to be evaluated, so that no floor is needed."""
         return cls(centre, spread, np.zeros(len(centre)), np.zeros(len(centre)))
 
@@ -32,7 +32,7 @@ class Scaling:
     def unstandardise(self, values: Array) -> Array:
         return values * self.spread + self.centre
 
-    def with_common_spread(self) -> "Scaling":
+    def with_common_spread(self) -> Scaling:
         """For models that depend on units, whose columns may only be divided by one factor."""
         geometric_mean = np.exp(np.log(self.spread).mean())
         return replace(self, spread=np.full_like(self.spread, geometric_mean))

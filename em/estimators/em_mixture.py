@@ -1,5 +1,7 @@
 """EMMixture, the scikit-learn face of the maximum-likelihood fit."""
 
+from __future__ import annotations  # so that inspect.signature needs no lazy import
+
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -236,7 +238,7 @@ class EMMixture(Mixture):
         return self
 
     @cached_property
-    def optima_(self) -> "pd.DataFrame":
+    def optima_(self) -> pd.DataFrame:
         """Every distinct optimum found, with its likelihood, flaws and parameters."""
         check_is_fitted(self)
         parameters = {name: list(values) for name, values in self._fit.optima._asdict().items()}
@@ -352,7 +354,7 @@ class EMMixture(Mixture):
         method: str = "information",
         level: float = 0.95,
         n_resamples: int = 200,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Standard errors and intervals for the weights, means, sds and correlations.
 
         Parameters

@@ -135,7 +135,7 @@ class _LinkedCache(FunctionCache):
     def has_entries(self) -> bool:
         try:
             return bool(self._cache_file._load_index())
-        except (ImportError, AttributeError):  # an older version's index names a type that moved
+        except ImportError, AttributeError:  # an older version's index names a type that moved
             self.flush()
             return False
 

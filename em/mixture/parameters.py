@@ -23,7 +23,7 @@ class Components(NamedTuple):
     means: Array  # (..., d)
     covariances: Array  # (..., d, d)
 
-    def at(self, index: Any) -> "Components":
+    def at(self, index: Any) -> Components:
         """Indexed along the leading axes."""
         return Components(self.weights[index], self.means[index], self.covariances[index])
 
@@ -43,7 +43,7 @@ class Parameters:
     vector: Array
 
     @classmethod
-    def of(cls, spec: Specification, weights: Any, means: Array, covariances: Any) -> "Parameters":
+    def of(cls, spec: Specification, weights: Any, means: Array, covariances: Any) -> Parameters:
         """`means` gives the shape of the stack; the others are broadcast to it."""
         parameters = cls(spec, np.zeros((*means.shape[:-2], spec.layout.size)))
         parameters.weights[...] = weights
@@ -54,7 +54,7 @@ class Parameters:
     @classmethod
     def from_user_units(
         cls, spec: Specification, scaling: Scaling, components: Components
-    ) -> "Parameters":
+    ) -> Parameters:
         covariances = components.covariances / np.outer(scaling.spread, scaling.spread)
         return cls.of(spec, components.weights, scaling.standardise(components.means), covariances)
 
@@ -102,27 +102,27 @@ class Parameters:
     def __len__(self) -> int:
         return len(self.vector)
 
-    def __getitem__(self, chosen: Any) -> "Parameters":
+    def __getitem__(self, chosen: Any) -> Parameters:
         """Some mixtures of the stack. `[None]` makes a stack of one."""
         return Parameters(self.spec, self.vector[chosen])
 
     @classmethod
-    def join(cls, parts: Sequence["Parameters"]) -> "Parameters":
+    def join(cls, parts: Sequence[Parameters]) -> Parameters:
         """Mixtures and stacks of them, end to end in one stack."""
         return cls(parts[0].spec, np.vstack([part.vector for part in parts]))
 
-    def with_vector(self, vector: Array) -> "Parameters":
+    def with_vector(self, vector: Array) -> Parameters:
         return Parameters(self.spec, vector)
 
-    def copy(self) -> "Parameters":
+    def copy(self) -> Parameters:
         return Parameters(self.spec, self.vector.copy())
 
-    def mean(self) -> "Parameters":
+    def mean(self) -> Parameters:
         return Parameters(self.spec, self.vector.mean(axis=0))
 
     # The components.
 
-    def take_components(self, order: Array) -> "Parameters":
+    def take_components(self, order: Array) -> Parameters:
         """The listed components, in that order: one list for all mixtures, or one for each."""
         stack_shape = self.vector.shape[:-1]
         which_mixture = slice(None) if order.ndim == 1 else np.arange(len(order))[:, None]
@@ -133,14 +133,14 @@ class Parameters:
         taken.extras[...], taken.shared[...] = self.extras[index], self.shared
         return taken
 
-    def take_columns(self, order: Array) -> "Parameters":
+    def take_columns(self, order: Array) -> Parameters:
         """The same mixtures, for a table whose columns are put in this order."""
         changed = self.copy()
         changed.means[...] = self.means[..., order]
         changed.covariances[...] = self.covariances[..., order[:, None], order]
         return changed
 
-    def replacing(self, replacements: Mapping[int, Components]) -> "Parameters":
+    def replacing(self, replacements: Mapping[int, Components]) -> Parameters:
         """A copy of one mixture with some components overwritten."""
         changed = self.copy()
         weights, means, covariances = changed.components
@@ -148,7 +148,7 @@ class Parameters:
             weights[k], means[k], covariances[k] = component
         return changed
 
-    def normalised(self) -> "Parameters":
+    def normalised(self) -> Parameters:
         """A copy whose weights sum to 1."""
         changed = self.copy()
         changed.weights[...] /= self.weights.sum(axis=-1, keepdims=True)
@@ -187,7 +187,7 @@ class Moments:
     vector: Array
 
     @classmethod
-    def of(cls, spec: Specification, counts: Array, products: Array) -> "Moments":
+    def of(cls, spec: Specification, counts: Array, products: Array) -> Moments:
         """Moments about the rows' own means, where the sums of r c vanish."""
         vector = np.zeros(spec.layout.size)
         _matrices(vector, spec)[:, -1, -1] = counts

@@ -30,10 +30,10 @@ class Predictor:
     names: list[str]
     threads: int = 1
 
-    def with_draws(self, chosen: slice | Array) -> "Predictor":
+    def with_draws(self, chosen: slice | Array) -> Predictor:
         return replace(self, stack=self.stack[chosen])
 
-    def with_threads(self, threads: int) -> "Predictor":
+    def with_threads(self, threads: int) -> Predictor:
         return replace(self, threads=threads)
 
     @property

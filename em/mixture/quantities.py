@@ -32,7 +32,7 @@ def quantities(parameters: Parameters, scaling: Scaling) -> Array:
     return np.concatenate(parts, axis=-1)
 
 
-def quantity_table(spec: Specification, names: list[str]) -> "pd.DataFrame":
+def quantity_table(spec: Specification, names: list[str]) -> pd.DataFrame:
     """One line for each quantity, saying what it is."""
     import pandas as pd
 

@@ -20,7 +20,7 @@ class Specification:
     n_columns: int
 
     @classmethod
-    def of(cls, n_components: int, covariance_type: str, n_columns: int) -> "Specification":
+    def of(cls, n_components: int, covariance_type: str, n_columns: int) -> Specification:
         """From the user's arguments, checked."""
         spec = cls(
             check_count("n_components", n_components), Form.named(covariance_type), n_columns
@@ -29,7 +29,7 @@ class Specification:
         return spec
 
     @classmethod
-    def simplest_for(cls, covariances: Array) -> "Specification":
+    def simplest_for(cls, covariances: Array) -> Specification:
         """For (..., component, column, column), by whether they are shared, diagonal or round."""
         n_components, d = covariances.shape[-3:-1]
 
@@ -42,7 +42,7 @@ class Specification:
         is_round = equals(covariances[..., :1, :1] * np.eye(d))
         return cls.of(n_components, f"{own}{'I' if is_round else own}I", d)
 
-    def containing_posterior(self) -> "Specification":
+    def containing_posterior(self) -> Specification:
         """Under the simplest form that the posterior has, and that contains this one."""
         if self.form.name in ALIASES:
             return self
@@ -63,7 +63,7 @@ class Specification:
                 f"{most}. Ask for fewer."
             )
 
-    def for_posterior(self) -> "Specification":
+    def for_posterior(self) -> Specification:
         """The same model under the name that the posterior knows. Refused if it knows none."""
         if self.n_columns == 1:
             return replace(self, form=self.form.in_one_column())
@@ -79,7 +79,7 @@ class Specification:
         """Whether there are several, which a tied form would make one."""
         return self.n_components > 1 and VARIABLE in self.form
 
-    def with_components(self, n_components: int) -> "Specification":
+    def with_components(self, n_components: int) -> Specification:
         return replace(self, n_components=n_components)
 
     @property

@@ -43,7 +43,7 @@ class Fit:
     budget_spent: bool | None  # None in a result that was saved without it
 
     @classmethod
-    def of(cls, optima: Optima) -> "Fit":
+    def of(cls, optima: Optima) -> Fit:
         spec, data = optima.problem.spec, optima.problem.data
         summary = OptimaSummary(
             log_likelihood=optima.log_likelihoods,
@@ -95,7 +95,7 @@ class Fit:
         rivals = Parameters.from_user_units(self.spec, scaling, self.optima.at(chosen))
         return rivals[: SETTINGS.uncertainty.bootstrap_starts]
 
-    def summary_table(self) -> "pd.DataFrame":
+    def summary_table(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(self.summary._asdict()).rename_axis("optimum")

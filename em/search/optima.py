@@ -85,7 +85,7 @@ class Optima:
         replications: Array,
         n_starts: int,
         known: Assessment | None = None,
-    ) -> "Optima":
+    ) -> Optima:
         """From runs that each stand for some starts. The first few may be `known` already."""
         alive = np.flatnonzero(runs.succeeded)
         leaders, position = np.unique(alive[leaders_of(problem, runs[alive])], return_inverse=True)
@@ -106,14 +106,14 @@ class Optima:
             problem, runs[order], replications[order], assessment.at(order), found[order], n_starts
         )
 
-    def including(self, runs: Runs, n_starts: int = 0) -> "Optima":
+    def including(self, runs: Runs, n_starts: int = 0) -> Optima:
         """With more runs: from `n_starts` further independent starts, or else from known optima."""
         replications = np.append(self.replications, np.full(len(runs), 1 if n_starts else 0))
         together, n_starts = Runs.join([self.runs, runs]), self.n_starts + n_starts
         optima = Optima.ranked(self.problem, together, replications, n_starts, self.assessment)
         return replace(optima, budget_spent=self.budget_spent)
 
-    def joined_by(self, other: "Optima") -> "Optima":
+    def joined_by(self, other: Optima) -> Optima:
         """With the optima of another search of the same table."""
         runs = Runs.join([self.runs, other.runs])
         replications = np.append(self.replications, other.replications)
@@ -122,7 +122,7 @@ class Optima:
         optima = Optima.ranked(self.problem, runs, replications, n_starts, known)
         return replace(optima, budget_spent=self.budget_spent)
 
-    def with_components_in_order(self) -> "Optima":
+    def with_components_in_order(self) -> Optima:
         order = order_by_means(self.parameters.means)
         runs = replace(self.runs, parameters=self.parameters.take_components(order))
         index = np.arange(len(order))[:, None], order

@@ -22,12 +22,12 @@ class Problem:
     accelerate: bool = True
 
     @classmethod
-    def of(cls, data: Observations, spec: Specification, **care: Any) -> "Problem":
+    def of(cls, data: Observations, spec: Specification, **care: Any) -> Problem:
         """With the data in units that suit the model. `care` is `tol`, `max_iter`, `accelerate`."""
         return cls(data.suited_to(spec.form), spec, **care)
 
     @classmethod
-    def checked(cls, data: Observations, spec: Specification, **care: Any) -> "Problem":
+    def checked(cls, data: Observations, spec: Specification, **care: Any) -> Problem:
         """For a fit that the user asked for. It is refused if it could only be degenerate."""
         problem = cls.of(data, spec, **care)
         check_distinct_rows(problem.data, spec.n_components)

@@ -33,7 +33,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.log_likelihood)
 
-    def __getitem__(self, chosen: Array | slice) -> "Runs":
+    def __getitem__(self, chosen: Array | slice) -> Runs:
         return Runs(
             self.parameters[chosen],
             self.log_likelihood[chosen],
@@ -41,14 +41,14 @@ class Runs:
             self.converged[chosen],
         )
 
-    def __setitem__(self, chosen: Array, other: "Runs") -> None:
+    def __setitem__(self, chosen: Array, other: Runs) -> None:
         self.parameters.vector[chosen] = other.parameters.vector
         self.log_likelihood[chosen] = other.log_likelihood
         self.n_steps[chosen] = other.n_steps
         self.converged[chosen] = other.converged
 
     @classmethod
-    def join(cls, parts: list["Runs"]) -> "Runs":
+    def join(cls, parts: list[Runs]) -> Runs:
         return cls(
             Parameters.join([part.parameters for part in parts]),
             np.concatenate([part.log_likelihood for part in parts]),

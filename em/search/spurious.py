@@ -47,11 +47,11 @@ class Assessment(NamedTuple):
     penalty: Array  # in log-likelihood
     redundant: Array  # it is narrow, and after its penalty the mixture does as well without it
 
-    def at(self, index: Array | tuple[Array, Array]) -> "Assessment":
+    def at(self, index: Array | tuple[Array, Array]) -> Assessment:
         return Assessment(*(values[index] for values in self))
 
     @classmethod
-    def join(cls, parts: list["Assessment"]) -> "Assessment":
+    def join(cls, parts: list[Assessment]) -> Assessment:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -50,7 +50,7 @@ class Covariances(NamedTuple):
     @classmethod
     def of(
         cls, first_coordinate: int, spec: Specification, dof: float, floor: Array
-    ) -> "Covariances":
+    ) -> Covariances:
         form, d = spec.form, spec.n_columns
         tied, side = form.volume == EQUAL, 1 if form.diagonal else d
         n_free = 1 if form.shape == IDENTITY else d

@@ -18,14 +18,14 @@ class Unknowns(NamedTuple):
     mixtures: Parameters
     scales: Array  # the diagonal of the learned scale; empty where it is fixed
 
-    def at(self, index: Any) -> "Unknowns":
+    def at(self, index: Any) -> Unknowns:
         return Unknowns(self.mixtures[index], self.scales[index])
 
-    def take_components(self, order: Array) -> "Unknowns":
+    def take_components(self, order: Array) -> Unknowns:
         return Unknowns(self.mixtures.take_components(order), self.scales)
 
     @classmethod
-    def join(cls, parts: Sequence["Unknowns"]) -> "Unknowns":
+    def join(cls, parts: Sequence[Unknowns]) -> Unknowns:
         mixtures, scales = zip(*parts, strict=True)
         return cls(Parameters.join(mixtures), np.concatenate(scales))
 

@@ -31,7 +31,7 @@ class Scale(NamedTuple):
     fixed: Matrix  # over the free columns; zero where the scale is learned
 
     @classmethod
-    def of_matrix(cls, first_coordinate: int, covariances: Covariances, matrix: Array) -> "Scale":
+    def of_matrix(cls, first_coordinate: int, covariances: Covariances, matrix: Array) -> Scale:
         n_free = covariances.n_free
         if covariances.diagonal:
             matrix = np.diag(matrix.diagonal().reshape(n_free, -1).mean(axis=1))
@@ -42,7 +42,7 @@ class Scale(NamedTuple):
     @classmethod
     def learned(
         cls, first_coordinate: int, covariances: Covariances, shape: float, mean: Array
-    ) -> "Scale":
+    ) -> Scale:
         blank = cls.of_matrix(first_coordinate, covariances, np.zeros((len(mean), len(mean))))
         rate = shape / mean.reshape(covariances.n_free, -1).mean(axis=1)
         return blank._replace(shape=float(shape), rate=rate)

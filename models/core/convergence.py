@@ -165,7 +165,7 @@ class Convergence:
     ess_tail: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Convergence":
+    def of(cls, values: Array) -> Convergence:
         """From values[chain, draw, ...]."""
         values = values.reshape(*values.shape[:2], -1)
         if values.shape[1] < 4:

@@ -191,13 +191,13 @@ class BayesianMixture(Mixture):
         return self._posterior.caution
 
     @cached_property
-    def idata_(self) -> "xr.DataTree":
+    def idata_(self) -> xr.DataTree:
         """The draws, as ArviZ takes them."""
         check_is_fitted(self)
         return self._posterior.tree
 
     @cached_property
-    def model_(self) -> "pm.Model":
+    def model_(self) -> pm.Model:
         """The PyMC model whose posterior was sampled."""
         check_is_fitted(self)
         from ..pymc.model import model_of

@@ -1,5 +1,7 @@
 """A sampled posterior, and the way to one."""
 
+from __future__ import annotations  # so that inspect.signature needs no lazy import
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -61,13 +63,13 @@ class Posterior:
     target: Target
     draws: Draws
     sampling: Sampling
-    saved_tree: "xr.DataTree | None" = None  # where the draws were read from a file
+    saved_tree: xr.DataTree | None = None  # where the draws were read from a file
     # Where the draws are from a user's own model: its variables, and the model if that is at hand.
-    given: "xr.Dataset | None" = None
+    given: xr.Dataset | None = None
     model: Any = None
 
     @classmethod
-    def from_tree(cls, target: Target, tree: "xr.DataTree", sampling: Sampling) -> "Posterior":
+    def from_tree(cls, target: Target, tree: xr.DataTree, sampling: Sampling) -> Posterior:
         from .inference_data import from_tree
 
         return cls(target, from_tree(target, tree), sampling, tree)
@@ -81,7 +83,7 @@ class Posterior:
         """Whether the prior is one that only the user knows."""
         return self.sampling.sampler in GIVEN
 
-    def matched_to(self, reference: Parameters) -> "Posterior":
+    def matched_to(self, reference: Parameters) -> Posterior:
         return replace(self, draws=self.draws.matched_to(reference))
 
     @property
@@ -107,7 +109,7 @@ class Posterior:
         return self.target.predictor(stack)
 
     @cached_property
-    def tree(self) -> "xr.DataTree":
+    def tree(self) -> xr.DataTree:
         from .inference_data import to_tree
 
         if self.saved_tree is not None:

@@ -56,7 +56,7 @@ class Density(NamedTuple):
     region: RegionScratch
 
     @classmethod
-    def of(cls, target: Target, template: Template) -> "Density":
+    def of(cls, target: Target, template: Template) -> Density:
         blocks, layout = target.blocks, target.spec.layout
         scratch = new_state(blocks), workspace(layout), region_scratch(layout)
         return cls(target.data.rows, blocks, template, *scratch)
@@ -68,7 +68,7 @@ class MoveScratch(NamedTuple):
     jump: JumpScratch
 
     @classmethod
-    def of(cls, target: Target, proposal: Proposal) -> "MoveScratch":
+    def of(cls, target: Target, proposal: Proposal) -> MoveScratch:
         gibbs = gibbs_scratch(target.spec.layout)
         return cls(
             gibbs, clusters_for(target, proposal.partitions), jump_scratch(proposal, target.size)

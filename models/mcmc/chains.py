@@ -29,7 +29,7 @@ class Chains:
     spent: float = 0.0  # nominal seconds
 
     @classmethod
-    def at(cls, target: Target, points: Array, context: Context) -> "Chains":
+    def at(cls, target: Target, points: Array, context: Context) -> Chains:
         seeds = context.rng.integers(2**63, size=len(points))
         rngs = [np.random.default_rng(np.random.SFC64(seed)) for seed in seeds]
         labels = identity(len(points), target.spec.n_components)

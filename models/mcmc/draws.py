@@ -43,7 +43,7 @@ class Draws:
     def by_chain(self, values: Array) -> Array:
         return values.reshape(self.n_chains, len(values) // self.n_chains, *values.shape[1:])
 
-    def reordered(self, order: Array) -> "Draws":
+    def reordered(self, order: Array) -> Draws:
         """`order` is one permutation, or one for each draw."""
         order = np.broadcast_to(order, self.permutations.shape)
         unknowns, permutations = (
@@ -52,15 +52,15 @@ class Draws:
         )
         return replace(self, unknowns=unknowns, permutations=permutations)
 
-    def relabelled(self) -> "Draws":
+    def relabelled(self) -> Draws:
         order = by_clustering(gaussian_features(self.mixtures))
         means = permute(self.mixtures.means, order).mean(axis=0)
         return self.reordered(order[:, order_by_means(means)])
 
-    def judged_with(self, others: Array) -> "Draws":
+    def judged_with(self, others: Array) -> Draws:
         return replace(self, others=others)
 
-    def matched_to(self, reference: Parameters) -> "Draws":
+    def matched_to(self, reference: Parameters) -> Draws:
         """With the components, on average, in the order of another mixture's."""
         return self.reordered(match_components(reference, self.mixtures.mean()))
 

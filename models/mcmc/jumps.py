@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
     partitions: PartitionTerms = PartitionTerms.none()  # for the collapsed move's jumps
 
     @classmethod
-    def of(cls, dof: float, shares: Array, centres: Array, scatters: Array) -> "Proposal":
+    def of(cls, dof: float, shares: Array, centres: Array, scatters: Array) -> Proposal:
         size, shares, roots = centres.shape[1], shares / shares.sum(), np.linalg.cholesky(scatters)
         inverses = np.array([solve_triangular(root, np.eye(size), lower=True) for root in roots])
         whitening = np.concatenate([inverses, -inverses @ centres[..., None]], axis=2)
@@ -42,7 +42,7 @@ class Proposal(NamedTuple):
         return cls(dof, shares, centres, roots, whitening, log_constants)
 
     @classmethod
-    def none(cls) -> "Proposal":
+    def none(cls) -> Proposal:
         """For a chain that makes no jumps."""
         vector, matrix = np.zeros(0), np.zeros((0, 0))
         return cls(1.0, vector, matrix, np.zeros((0, 0, 0)), matrix, vector)

@@ -35,7 +35,7 @@ class PartitionTerms(NamedTuple):
     scale_rates: Matrix  # (term, column); there are no columns where the scale is fixed
 
     @classmethod
-    def of(cls, target: Target, stacks: list[Unknowns]) -> "PartitionTerms":
+    def of(cls, target: Target, stacks: list[Unknowns]) -> PartitionTerms:
         """One for each stack of draws. It leaves every row a small chance of any label."""
         stray, scale = _SETTINGS.stray_rows / target.data.n_held, target.blocks.scale
         memberships = np.array([_mean_memberships(target, stack.mixtures) for stack in stacks])
@@ -46,7 +46,7 @@ class PartitionTerms(NamedTuple):
         return cls(memberships, np.log(memberships), shape, rates)
 
     @classmethod
-    def none(cls) -> "PartitionTerms":
+    def none(cls) -> PartitionTerms:
         return cls(np.zeros((0, 0, 0)), np.zeros((0, 0, 0)), 1.0, np.zeros((0, 0)))
 
 
@@ -64,7 +64,7 @@ class PartitionProposal(NamedTuple):
     assignment: AssignmentScratch
 
     @classmethod
-    def of(cls, terms: PartitionTerms, n_components: int) -> "PartitionProposal":
+    def of(cls, terms: PartitionTerms, n_components: int) -> PartitionProposal:
         cost, order = np.zeros((n_components, n_components)), np.zeros(n_components, dtype=np.int64)
         return cls(terms, cost, order, assignment_scratch(n_components))
 

@@ -33,7 +33,7 @@ class Template(NamedTuple):
     inverse_sds: Matrix
 
     @classmethod
-    def of(cls, mixtures: Parameters) -> "Template":
+    def of(cls, mixtures: Parameters) -> Template:
         """From draws that share one labelling. A lone mixture supplies its own sds."""
         features = _features(mixtures)
         sds = features.std(axis=0)
@@ -43,7 +43,7 @@ class Template(NamedTuple):
         centres, inverse_sds = features.mean(axis=0), 1 / np.maximum(sds, 1e-50)
         return cls(np.ascontiguousarray(centres), np.ascontiguousarray(inverse_sds))
 
-    def in_user_units(self, scaling: Scaling) -> "Template":
+    def in_user_units(self, scaling: Scaling) -> Template:
         d, centres, inverse_sds = len(scaling.spread), self.centres.copy(), self.inverse_sds.copy()
         centres[:, :d] = scaling.unstandardise(centres[:, :d])
         centres[:, d:-1] += 2 * np.log(scaling.spread)

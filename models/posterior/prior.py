@@ -33,7 +33,7 @@ def _midranges_and_ranges(X: Any) -> tuple[Array, Array]:
 def _checked(name: str, value: Any, shape: tuple[int, ...], above: float) -> Array:
     try:
         array = np.broadcast_to(np.asarray(value, dtype=float), shape).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.array(np.nan)
     if not (np.isfinite(array) & (array > above)).all():
         count = f"one number, or {shape[0]} (one for each column)" if shape else "one number"
@@ -108,7 +108,7 @@ class Prior:
     scale_mean: Any = None
 
     @classmethod
-    def richardson_green(cls, X: Any) -> "Prior":
+    def richardson_green(cls, X: Any) -> Prior:
         """Richardson and Green's prior, which each column's variances follow exactly.
 
         Parameters
@@ -141,7 +141,7 @@ class Prior:
             scale_mean=ranges**2 / 25,
         )
 
-    def completed(self, X: Any) -> "Prior":
+    def completed(self, X: Any) -> Prior:
         """This prior, checked, with everything that was left out set from the data.
 
         Parameters

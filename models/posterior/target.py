@@ -27,7 +27,7 @@ class Target:
     prior: Prior  # completed
 
     @classmethod
-    def of(cls, data: Observations, spec: Specification, prior: Prior | None) -> "Target":
+    def of(cls, data: Observations, spec: Specification, prior: Prior | None) -> Target:
         if not isinstance(prior, Prior | None):
             raise InputError(
                 f"prior is {prior!r}. Give a Prior. For other priors, give a function of "
@@ -38,7 +38,7 @@ class Target:
         return cls(data.suited_to(spec.form), spec, (prior or Prior()).completed(data.values))
 
     @classmethod
-    def for_given(cls, data: Observations, spec: Specification) -> "Target":
+    def for_given(cls, data: Observations, spec: Specification) -> Target:
         """For draws from a user's own model. The default prior stands by, to compare them with."""
         return replace(cls.of(data, spec.containing_posterior(), None), spec=spec)
 
@@ -51,14 +51,14 @@ class Target:
         prior: Prior | None = None,
         resolution: Any = "auto",
         sample_weight: Any = None,
-    ) -> "Target":
+    ) -> Target:
         data = prepare_table(X, sample_weight, resolution)
         return cls.of(data, Specification.of(n_components, covariance_type, data.n_columns), prior)
 
-    def with_prior(self, prior: Prior) -> "Target":
+    def with_prior(self, prior: Prior) -> Target:
         return replace(self, prior=prior.completed(self.data.values))
 
-    def with_components(self, n_components: int) -> "Target":
+    def with_components(self, n_components: int) -> Target:
         return replace(self, spec=self.spec.with_components(n_components))
 
     @staticmethod

@@ -52,7 +52,7 @@ def by_optimiser(form, counts, scatters):
 
     def covariances(x):
         parts = np.split(x.reshape(n_components, -1), [1, 1 + d], axis=1)
-        log_volumes, log_shapes, angles = map(shared_as, form, parts)
+        log_volumes, log_shapes, angles = map(shared_as, form, parts, strict=True)
         variances = np.exp(log_volumes + log_shapes - log_shapes.mean(axis=1, keepdims=True))
         skew = np.zeros(scatters.shape)
         skew[:, *np.triu_indices(d, 1)] = angles

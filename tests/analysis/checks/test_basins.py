@@ -121,4 +121,4 @@ def test_a_climb_that_fails_counts_towards_no_optimum():
 def test_chains_that_do_not_mix_give_no_mass(ends, unweighed):
     basins = Basins(np.arange(28), np.repeat(ends, 7))
     masses = basins.masses(four_chains(unweighed), np.eye(2, dtype=bool))
-    assert set(map(share_in_words, *masses)) == {"an unknown share"}
+    assert set(map(share_in_words, *masses, strict=True)) == {"an unknown share"}
