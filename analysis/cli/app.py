@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from ...em.core.errors import FitWarning, InputError
 from ...models.core.settings import SETTINGS
-from .terminal import printable
+from ..core.text import printable
 
 _DEFAULTS = SETTINGS.defaults
 app = typer.Typer(
@@ -26,7 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-File = Annotated[str, Argument(help="CSV, TSV, xlsx or Parquet; - for standard input.")]
+File = Annotated[str, Argument(help="CSV, TSV, xlsx, Parquet, SPSS, Stata or SAS; - for stdin.")]
 Result = Annotated[Path, Argument(help="A result.nc, or the folder that holds it.")]
 Columns = Annotated[
     str | None, Option(help="Columns to cluster on, as A,B. Default: measurements.")

@@ -4,6 +4,8 @@ Each command imports the slow libraries that it needs, so that the others need n
 """
 
 import csv
+import filecmp
+import io
 import logging
 import os
 import sys
@@ -28,14 +30,14 @@ from ..core.facts import Facts
 from ..core.files import Folder
 from ..core.finding import findings_of_em
 from ..core.options import Options
-from ..core.text import aligned, joined, paragraphs
+from ..core.text import aligned, joined, paragraphs, printable
 from ..input.dataset import Dataset, make_dataset
 from ..input.parquet_folder import ParquetFolder, require_dask
 from ..input.reading import read_table
 from ..results.as_text import as_text, describe_data
 from ..results.summary import as_records, summarise_fit
-from ..storage.output_folder import FIGURE_FILES, RESULT_FILES, page_files, write_csv
-from .terminal import progress_bar, show
+from ..storage.output_folder import EVERY_FILE, FIGURE_FILES, RESULT_FILES, page_files, write_csv
+from .terminal import printing, progress_bar, show
 
 if TYPE_CHECKING:
     from ..api.comparison import Comparison
@@ -74,7 +76,7 @@ def _dataset(given: Any, table: pd.DataFrame) -> Dataset:
 def checked_folder(folder: Path | None, files: list[str] = RESULT_FILES) -> Any:
     """Output is refused now, before the work begins, if it could not be written."""
     if folder is not None:
-        Folder(folder).check(files)
+        Folder(folder).check(files, outdated=EVERY_FILE if "result.nc" in files else ())
     return folder
 
 
@@ -156,7 +158,7 @@ def _read_for_em(given: Any, options: Options) -> tuple[Dataset, Observations, F
     source = ParquetFolder.open(given.file, given.seed)
     dataset = _dataset(given, source.sample)
     spec, rng = Specification.of(given.k, given.form, len(dataset.names)), options.context().rng
-    data = source.prepared(spec, dataset.names, given.weights, options.resolution, rng)
+    data = source.prepared(spec, dataset.names, dataset.weight_column, options.resolution, rng)
     if given.out or dataset.truth is not None:
         dataset.notes += source.notes()
     return dataset, data, dataset.facts() | source.facts(data)
@@ -218,10 +220,12 @@ def predict(given: Any) -> None:
     from ..api.comparison import load
 
     folder, result = checked_folder(given.out, ["predictions.csv"]), load(given.result)
+    if folder:
+        refuse_other_result(folder, given.result)
     rows, names = result.predict(_table(given)), result.dataset.names
     cautions = [finding for finding in result.findings if finding.kind == "not_converged"]
     for caution in cautions:
-        print(f"Warning: {caution}", file=sys.stderr)
+        print(printable(f"Warning: {caution}"), file=sys.stderr)
     summary = {
         "n_rows": len(rows),
         "columns": names,
@@ -234,13 +238,18 @@ def predict(given: Any) -> None:
         show(summary, text, given.as_json, folder / "predictions.csv")
     elif given.as_json:
         show({**summary, "rows": as_records(rows)}, text, as_json=True)
+    elif sys.stdout.isatty():
+        write_csv(rows, written := io.BytesIO())
+        show(summary, written.getvalue().decode("utf-8-sig").rstrip(), as_json=False)
     else:
-        write_csv(rows, sys.stdout.buffer)
+        with printing():
+            write_csv(rows, sys.stdout.buffer)
 
 
 def refuse_other_result(folder: Path, source: Path | None = None) -> None:
     held = folder / "result.nc"
-    if held.exists() and not (source and source.resolve() in (folder.resolve(), held.resolve())):
+    source = source / "result.nc" if source and source.is_dir() else source
+    if held.exists() and not (source and filecmp.cmp(source, held)):
         raise InputError(f"{folder} holds another result and its report. Choose another --out.")
 
 

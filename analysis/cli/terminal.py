@@ -2,11 +2,14 @@
 
 import json
 import math
-import re
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from ...em.core.errors import InputError
+from ..core.text import printable
 
 
 @contextmanager
@@ -54,13 +57,22 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def printable(text: str) -> str:
-    """Control characters in a user's names must not drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+@contextmanager
+def printing() -> Iterator[None]:
+    """Names the cause if standard output is a file that cannot be written."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # the reader has seen enough, and Typer leaves quietly
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes it again
+        raise InputError(f"Cannot write the output: {error.strerror}. Send it elsewhere.") from None
 
 
 def show(summary: dict[str, Any], text: str, as_json: bool, written: Any = None) -> None:
-    if as_json:
-        print(json.dumps(_finite({**summary, "output": written and str(written)})))
-    else:
-        print(printable(f"{text}\n\nWrote {written}" if written else text))
+    with printing():
+        if as_json:
+            print(json.dumps(_finite({**summary, "output": written and str(written)})))
+        else:
+            print(printable(f"{text}\n\nWrote {written}" if written else text))

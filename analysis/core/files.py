@@ -3,11 +3,11 @@
 import hashlib
 import json
 import os
+import shutil
 import signal
-import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,19 +15,48 @@ from typing import Any
 from ...em.core.errors import InputError
 
 type Writer = Callable[[Path], Any]
-_RECORD = ".mixlens.json"
+_RECORD, _DRAFTS, _LOCK = ".mixlens.json", ".mixlens-drafts-", "lock"
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Those of a process that was killed. A living one holds their lock."""
+    from filelock import FileLock
+
+    for scratch in folder.glob(f"{_DRAFTS}*"):
+        with suppress(OSError):
+            with FileLock(scratch / _LOCK, timeout=0):
+                pass
+            shutil.rmtree(scratch)
 
 
 @contextmanager
-def _drafts(folder: Path) -> Iterator[Path]:
-    """A scratch folder on the same file system, so that moving a file out of it is atomic."""
+def _drafts(folder: Path, target: str = "") -> Iterator[Path]:
+    """A scratch folder on the same file system, so that moving a file out of it is atomic.
+
+    Only one process at a time has it for the same `target`.
+    """
+    from filelock import FileLock, Timeout
+
+    scratch = folder / f"{_DRAFTS}{hashlib.sha256(os.fsencode(target)).hexdigest()[:12]}"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".mixlens-", dir=folder) as scratch:
-            yield Path(scratch)
+        if not target:  # single files may be saved side by side, by many processes at once
+            _remove_abandoned_drafts(folder)
+        scratch.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(scratch / _LOCK, timeout=0)
+        lock.acquire()
+        try:
+            yield scratch
+        finally:
+            lock.release()
+            shutil.rmtree(scratch, ignore_errors=True)
+    except Timeout:
+        raise InputError(
+            f"Another process is writing to {folder / target}. Wait for it, or write elsewhere."
+        ) from None
     except OSError as error:
         raise InputError(
-            f"Cannot write to {folder}: {error.strerror or error}. Choose another place."
+            f"Cannot write to {folder / target}: {error.strerror or error}. Nothing there was "
+            "changed. Make room, or choose another place."
         ) from None
 
 
@@ -53,9 +82,14 @@ def write_own_file(path: str | PathLike, write: Writer, is_ours: Callable[[Path]
     path = Path(path)
     if os.path.lexists(path) and not (path.is_file() and is_ours(path)):
         raise _refuse(path)
-    with _drafts(path.parent) as scratch:
+    with _drafts(path.parent, path.name) as scratch:
         write(scratch / "draft")
         os.replace(scratch / "draft", path)
+
+
+def _with_parent(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _digest(path: Path) -> str:
@@ -85,34 +119,63 @@ class Folder:
         path = self.path / name
         return path.is_file() and not path.is_symlink() and _digest(path) in record.get(name, ())
 
-    def check(self, names: Iterable[str]) -> None:
-        """Refuse now, before any long work, if these files could not be written."""
+    def check(self, names: Iterable[str], outdated: Iterable[str] = ()) -> None:
+        """Refuse now, before any long work, if these files could not be written or removed."""
         record = self._record()
-        for name in names:
+        for name in dict.fromkeys([*names, *(name for name in outdated if name in record)]):
             if os.path.lexists(self.path / name) and not self._is_ours(name, record):
                 raise _refuse(self.path / name)
         nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"Cannot write to {self.path}. Choose a folder that you can write to.")
 
-    def write(self, files: dict[str, Writer], outdated: Iterable[str] = ()) -> None:
-        """Write every file or none. Our own `outdated` files are then removed."""
-        self.check(files)
+    def write(self, files: dict[str, Writer], outdated: Collection[str] = ()) -> None:
+        """Write every file and remove our own `outdated` ones, or else change nothing."""
+        self.check(files, outdated)
         with _drafts(self.path) as scratch:
-            sums = {}
             for name, write in files.items():
-                (scratch / name).parent.mkdir(exist_ok=True)
-                write(scratch / name)
-                sums[name] = [_digest(scratch / name)]
-            record = self._record()
-            stale = [name for name in outdated if name not in files and self._is_ours(name, record)]
+                write(_with_parent(scratch / "new" / name))
+            sums = {name: [_digest(scratch / "new" / name)] for name in files}
+            before = {n: s for n, s in self._record().items() if (self.path / n).exists()}
+            leaving = [name for name in before if name in files or name in outdated]
+            staying = {name: before[name] for name in before if name not in leaving}
             # Until the moves are done, both the old and the new checksums count as ours.
-            both = {name: sums.get(name, []) + record.get(name, [])[:1] for name in record | sums}
-            (scratch / _RECORD).write_text(json.dumps(both))
-            for name in files:
-                (self.path / name).parent.mkdir(exist_ok=True)
+            both = {name: sums.get(name, []) + before.get(name, []) for name in before | sums}
             with _uninterrupted():
-                for name in (_RECORD, *files):
-                    os.replace(scratch / name, self.path / name)
-                for name in stale:
-                    (self.path / name).unlink()
+                self._save_record(both, scratch)
+                self._exchange(leaving, list(files), scratch)
+                with suppress(OSError):  # the longer record serves as well
+                    self._save_record(staying | sums, scratch)
+
+    def _save_record(self, record: dict[str, list[str]], scratch: Path) -> None:
+        (scratch / _RECORD).write_text(json.dumps(record))
+        os.replace(scratch / _RECORD, self.path / _RECORD)
+
+    def _exchange(self, leaving: list[str], arriving: list[str], scratch: Path) -> None:
+        """Every old file leaves before a new one arrives, so even a kill leaves no mixture.
+
+        The first to arrive replaces its predecessor in one step, and so is never absent.
+        """
+        old, new, first = scratch / "old", scratch / "new", arriving[0]
+        left, arrived = [], []
+        try:
+            for name in leaving:
+                keep = shutil.copy2 if name == first else os.replace
+                keep(self.path / name, _with_parent(old / name))
+                left.append(name)
+            for name in arriving:
+                os.replace(new / name, _with_parent(self.path / name))
+                arrived.append(name)
+        except BaseException as error:
+            for each in reversed(arrived):
+                if each != first or first not in left:
+                    (self.path / each).unlink()
+            for each in sorted(left, key=lambda each: each != first):
+                if each != first or arrived:
+                    shutil.move(old / each, self.path / each)
+            if not isinstance(error, OSError):
+                raise
+            raise InputError(
+                f"Cannot replace {self.path / name}: {error.strerror or error}. Nothing was "
+                "changed. Close it if it is open, or write elsewhere."
+            ) from None

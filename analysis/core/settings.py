@@ -10,12 +10,12 @@ class Reading(NamedTuple):
     """Finding the table in a file."""
 
     # The start of a file shows its dialect, its header and each column's kind.
-    dialect_lines: int = 300
-    dialect_characters: int = 120_000
+    dialect_lines: int = 60
+    dialect_characters: int = 40_000
     header_rows: int = 200
     kind_rows: int = 1000
-    # A separator gives this share of the lines one width. Titles and notes make up the rest.
-    steady_share: float = 0.8
+    # Cells that all differ as typed are IDs if this many would be equal as numbers: 1.1 and 1.10.
+    least_merged_ids: int = 2
     # A first row of whole numbers may be names if this many rows follow it, and they lie far from
     # it or this share of them have fractions.
     rows_to_judge_names: int = 5
@@ -38,6 +38,19 @@ class Columns(NamedTuple):
     # ... or this few under a name such as "label".
     most_named_codes: int = 20
     most_classes: int = 1000
+    # Such columns are ratings if this many are named alike, or more than this share one scale.
+    # Two points are a yes or no, to which no Gaussian fits.
+    least_items: int = 3
+    least_points: int = 3
+    most_points: int = 11
+    # Whole numbers are years if all are recent, or over a wider range if the name says so.
+    recent_years: tuple[int, int] = (1900, 2099)
+    named_years: tuple[int, int] = (1000, 2200)
+    # Under a name such as "date", numbers this large count days or seconds since some epoch.
+    # Smaller ones may be a measurement, such as the day of the year on which a plant flowers.
+    least_serial_date: int = 10_000
+    # Rows that never repeat were tabulated if this many ties were to be expected (p < 0.05).
+    least_expected_ties: float = 3.0
     # New rows that all lie this many ranges beyond the fitted ones are probably in other units.
     other_units_gap: float = 0.25
 

@@ -1,6 +1,7 @@
 """Names, numbers and paragraphs, fitted to the space that they have."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -49,3 +50,8 @@ def paragraphs(sentences: Sequence[str], bullet: str = "") -> list[str]:
 def joined(blocks: Sequence[Sequence[str]]) -> str:
     """Blocks of lines, with an empty line between those that have any."""
     return "\n\n".join("\n".join(map(str.rstrip, block)) for block in blocks if block)
+
+
+def printable(text: str) -> str:
+    """Control characters in a user's names would drive a terminal, and are not valid in SVG."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]", "?", text)

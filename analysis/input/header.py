@@ -1,4 +1,4 @@
-"""Finding the header in a grid of text cells, and converting what lies below it."""
+"""Which of a file's first rows are titles, names, units and data."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,23 +9,32 @@ import pandas as pd
 from ...em.core.arrays import Array
 from ...em.core.errors import InputError
 from ..core.settings import SETTINGS
-from .numbers import convert_columns, is_number, is_word
+from .numbers import number_or_word
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|(?i:units?|years?|days?|hours?|min(utes?)?|sec(onds?)?|deg(rees?)?|counts?)|%|"
     r"°[CF]?|ppm|[µμunmcdkMh]?(m|g|s|[lL]|mol|M|Hz|Pa|V|W|J|K|h|in|ft|lb)[²³23]?(/.+)?"
 )
-_SUMMARY = r"(?i)\s*(grand )?(totals?|sum|mean|average|median|sd|std(ev)?|min|max):?\s*"
 _SETTINGS = SETTINGS.reading
 
 
 @dataclass
-class Grid:
-    """One row for each line of the file."""
+class Header:
+    """Lines count from 0. A name is empty where a column has none."""
 
-    cells: pd.DataFrame
-    likely_decimal: str = "."
-    commented_names: list[str] = field(default_factory=list)
+    names: list[str] | None
+    first_line: int  # of the data
+    notes: list[str] = field(default_factory=list)
+
+
+def numbers_and_words(text: Array) -> tuple[Array, Array]:
+    """Which cells of a grid are numbers, and which are words. The rest are missing."""
+    numbers, words = number_or_word(pd.Series(text.ravel(), dtype=str))
+    return numbers.reshape(text.shape), words.reshape(text.shape)
+
+
+def numeric_columns(numbers: Array, words: Array) -> Array:
+    return numbers.sum(axis=0) >= np.maximum(words[1:].sum(axis=0), 1)
 
 
 def _could_be_names(first: Array, rest: Array) -> bool:
@@ -38,85 +47,64 @@ def _could_be_names(first: Array, rest: Array) -> bool:
     return bool((outside | ((rest % 1 > 0).mean(axis=0) > _SETTINGS.fractional_share)).all())
 
 
-def _locate(early: pd.DataFrame, lines: Array, header: bool | None) -> tuple[int | None, int]:
-    """Among the first rows that are not empty: the header, if any, and the first row of data."""
-    text = early.to_numpy()
-    cells = pd.Series(text.ravel(), dtype=str)
-    numbers, words = (test(cells).to_numpy().reshape(text.shape) for test in (is_number, is_word))
-    numeric = numbers.sum(axis=0) >= np.maximum(words[1:].sum(axis=0), 1)
-    found, wordy = numbers[:, numeric].sum(axis=1), words[:, numeric].sum(axis=1)
-    if not (is_data := (found > 0) & (wordy == 0)).any():
-        is_data = np.arange(len(text)) > 0
-    first = int(is_data.argmax())
+def _is_header_of_numbers(text: Array, numeric: Array, line: int) -> bool:
+    """pandas names columns 0, 1, 2. Other names that are numbers cannot be told from data."""
+    counted = [str(j) for j in range(text.shape[1])]
+    if len(counted) > 1 and list(text[0]) in (counted, ["", *counted[:-1]]):
+        return True
+    values = pd.DataFrame(text[:, numeric]).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if _could_be_names(values[0], values[1:]):
+        raise InputError(
+            f"Line {line + 1} could be data, or column names that are numbers. Say which with "
+            "--header or --no-header (header= in Python)."
+        )
+    return False
+
+
+def _locate(text: Array, lines: Array, header: bool | None) -> tuple[int | None, int]:
+    """Among rows that are not empty: the header, if any, and the row after it and its units."""
+    numbers, words = numbers_and_words(text)
+    numeric = numeric_columns(numbers, words)
+    n_numbers, n_words = numbers[:, numeric].sum(axis=1), words[:, numeric].sum(axis=1)
+    is_data = (n_numbers > 0) & (n_words == 0)
+    first = int(is_data.argmax()) if is_data.any() else int(header is not False)
     filled = (text[:, 1:] != "").sum(axis=1)
-    if header is False:
-        return None, first
     above = [i for i in range(first) if words[i].any() and filled[i] >= filled[:3].max() / 2]
-    if not above:
-        counted = [str(j) for j in range(text.shape[1])]
-        if header or (len(counted) > 1 and list(text[first]) in (counted, ["", *counted[:-1]])):
-            return first, first + 1
-        values = early.iloc[first:, numeric].apply(pd.to_numeric, errors="coerce").to_numpy(float)
-        if _could_be_names(values[0], values[1:]):
-            raise InputError(
-                f"Line {lines[first] + 1} could be data, or column names that are numbers. Say "
-                "which with --header or --no-header (header= in Python)."
-            )
-        return None, first
-    last = above[-1]
-    units = len(above) > 1 and not found[last] and any(map(_UNIT.fullmatch, text[last, numeric]))
-    if units:
-        above.pop()
+    if not above or header is False:
+        while first > 0 and not words[first - 1].any():
+            first -= 1  # rows in which every cell is marked as missing
+        if header is None:
+            header = _is_header_of_numbers(text[first:], numeric, lines[first])
+        return (first, first + 1) if header else (None, first)
+
+    last = max(i for i in range(first) if words[i].any())
+    has_units = not n_numbers[last] and any(map(_UNIT.fullmatch, text[last, numeric]))
+    has_units = has_units and any(i < last and n_words[i] >= n_words[last] for i in above)
+    if has_units:
+        above = [i for i in above if i < last]
     # A title has numbers or gaps where a header has words, or an empty line below it. If two lines
     # still qualify the second counts as data, so that its words are reported and not dropped.
-    best = max(above, key=lambda i: (wordy[i], filled[i], lines[i + 1] == lines[i] + 1, -i))
-    return best, last + 1 if units else best + 1
+    followed = np.append(np.diff(lines) == 1, True)
+    best = max(above, key=lambda i: (n_words[i], filled[i], followed[i], -i))
+    return best, last + 1 if has_units else best + 1
 
 
-def _refuse_summary_rows(grid: pd.DataFrame, last: int) -> None:
-    for _, cells in grid.items():
-        if re.fullmatch(_SUMMARY, cells[last]) and (cells == cells[last]).sum() == 1:
-            raise InputError(
-                f"Line {last + 1}, {cells[last]!r}, looks like a summary of the rows above, not an "
-                "observation. Remove the summary rows."
-            )
-
-
-def to_table(grid: Grid, decimal: str | None, header: bool | None) -> pd.DataFrame:
-    cells = grid.cells.reset_index(drop=True)
-    filled = np.array([(column != "") & ~column.str.isspace() for _, column in cells.items()]).T
-    cells, used = cells.loc[:, filled.any(axis=0)], np.flatnonzero(filled.any(axis=1))
-    if len(used) < (1 if header is False else 2):
+def find_header(rows: dict[int, list[str]], header: bool | None) -> Header:
+    """`rows` are a file's first, all of one width, by the line on which each starts."""
+    filled = {line: row for line, row in rows.items() if any(map(str.strip, row))}
+    if not filled:
+        raise InputError("The file is empty. Give a table with a row for each observation.")
+    lines = np.array(list(filled)[: _SETTINGS.header_rows])
+    text = np.array([[cell.strip() for cell in filled[line]] for line in lines], dtype=object)
+    top, first = _locate(text[:, (text != "").any(axis=0)], lines, header)
+    if top is None:
+        note = f"No header was found, so line {lines[first] + 1} was read as data."
+        return Header(None, lines[first], [note])
+    later = [line for line in rows if line > lines[first - 1]]
+    if not later:
         raise InputError("The file has no rows of data. Give a row for each observation.")
-    early = cells.iloc[used[: _SETTINGS.header_rows]].apply(lambda column: column.str.strip())
-    top, first = _locate(early, used, header)
-    notes, rows = [], used[first:]
-    if top is not None:
-        names = [
-            " ".join(name.splitlines()) or f"Unnamed: {j}" for j, name in enumerate(early.iloc[top])
-        ]
-        notes += [
-            f"Line {line + 1} was taken for units, and skipped." for line in used[top + 1 : first]
-        ]
-    elif len(grid.commented_names) == cells.shape[1] and header is not False:
-        names = grid.commented_names
-    else:
-        names = [f"x{j}" for j in range(cells.shape[1])]
-        notes.append(f"No header was found, so line {used[first] + 1} was read as data.")
-    if not len(rows):
-        raise InputError("The file has no rows of data. Give a row for each observation.")
-    _refuse_summary_rows(cells, rows[-1])
-    if cells.shape[1] == 1:
-        rows = np.arange(rows[0], rows[-1] + 1)  # here an empty line is a missing value
-    unbroken = rows[-1] - rows[0] < len(rows)
-    cells = cells.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
-    columns = [cells.iloc[:, j].rename(name) for j, name in enumerate(names)]
-    table = pd.concat(convert_columns(columns, decimal, grid.likely_decimal), axis=1)
-    skipped = np.flatnonzero(np.bincount(rows) == 0)
-    table = table.reset_index(drop=True)
-    table.attrs = {
-        "skipped_lines": skipped.tolist(),
-        "empty_lines": int((skipped > rows[0]).sum()),
-        "notes": notes,
-    }
-    return table
+    return Header(
+        [" ".join(name.splitlines()) for name in text[top]],
+        later[0],
+        [f"Line {line + 1} was taken for units, and skipped." for line in lines[top + 1 : first]],
+    )

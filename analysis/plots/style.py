@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from ...em.core.arrays import Array
-from ..core.text import shortened
+from ..core.text import printable, shortened
 
 WIDTH = 7.6
 INK, GREY = "#222222", "#999999"
@@ -38,7 +38,7 @@ def colours(n: int) -> list[str]:
 
 def literal(text: Any, most: int = 28) -> str:
     """A user's text, shortened, and safe from matplotlib's mathematics."""
-    return shortened(" ".join(str(text).split()), most).replace("$", r"\$")
+    return shortened(printable(" ".join(str(text).split())), most).replace("$", r"\$")
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any
 from ...em.core.wording import counted
 from ..core.shares import share_with_error
 from ..core.text import aligned, joined, paragraphs, shortened, with_precision
+from ..input.columns import DOUBTFUL_REASONS
 
 _SHOWN_OPTIMA, _SHOWN_COLUMNS = 5, 5
 _OPTIMA_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -36,6 +37,8 @@ def describe_data(facts: Mapping[str, Any]) -> list[str]:
         dropped.append(f"{counted(facts['zero_weight_rows'], 'row')} of weight 0")
     if dropped:
         lines.append(f"Left out: {'; '.join(dropped)}.")
+    if set(facts["left_out"].values()) & DOUBTFUL_REASONS:
+        lines[-1] += " To choose otherwise, name the columns: --columns A,B (columns= in Python)."
     return lines
 
 

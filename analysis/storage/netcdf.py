@@ -51,7 +51,6 @@ def _header(result: Result) -> dict[str, Any]:
         "findings": [[finding, finding.kind, finding.figure] for finding in result.findings],
         "notes": result.notes,
         "tables": list(result.tables),
-        "empty_lines": result.dataset.empty_lines,
         "named": options.named,
         "scaling": {key: getattr(fit.scaling, name) for name, key in _SCALING_KEYS.items()},
         "em": {
@@ -63,6 +62,11 @@ def _header(result: Result) -> dict[str, Any]:
         },
         "bayes": bayes,
     }
+
+
+def write_tree(tree: xr.DataTree, path: Path) -> None:
+    """By way of memory, because HDF5 crashes the process if the disk fills while it writes."""
+    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
 def write_netcdf(result: Result, path: Path) -> None:
@@ -80,7 +84,7 @@ def write_netcdf(result: Result, path: Path) -> None:
     }
     if result.posterior is not None:
         groups |= {name: node.to_dataset() for name, node in result.posterior.tree.children.items()}
-    xr.DataTree.from_dict(groups).to_netcdf(path, engine="h5netcdf")
+    write_tree(xr.DataTree.from_dict(groups), path)
 
 
 def save(result: Result, path: str | PathLike) -> None:
@@ -164,7 +168,6 @@ def _from_tree(tree: xr.DataTree) -> Result:
         truth=tables["rows"].get("known_class"),
         ids=to_frame(own["ids"]),
         left_out=header["facts"]["left_out"],
-        empty_lines=header["empty_lines"],
     )
     return Result(
         dataset=dataset,

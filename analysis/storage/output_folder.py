@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import pandas as pd
 
 from ..core.files import Folder, Writer
+from ..core.text import printable
 from ..plots.catalogue import CATALOGUE
 from ..results.result import Result
 
@@ -22,6 +23,7 @@ TABLES = (
 )
 FIGURE_FILES = [f"figures/{name}.{kind}" for name in CATALOGUE for kind in ("png", "svg")]
 RESULT_FILES = ["report.html", "result.nc", *(f"{name}.csv" for name in TABLES), *FIGURE_FILES]
+EVERY_FILE = [*RESULT_FILES, "predictions.csv", "relabelled.nc"]
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -47,8 +49,8 @@ def write_csv(table: pd.DataFrame, target: Path | BinaryIO) -> None:
 
 
 def page_files(page: Page) -> dict[str, Writer]:
-    contents = {f"figures/{each.name}.{each.kind}": each.content for each in page.images}
-    contents["report.html"] = page.html().encode()
+    contents = {"report.html": printable(page.html()).encode()}
+    contents |= {f"figures/{each.name}.{each.kind}": each.content for each in page.images}
     return {name: partial(Path.write_bytes, data=content) for name, content in contents.items()}
 
 
@@ -56,7 +58,7 @@ def write_result(result: Result, folder: str | PathLike) -> None:
     from ..report.outline import page_for
     from .netcdf import write_netcdf
 
-    files = page_files(page_for(result))
+    files: dict[str, Writer] = {"result.nc": partial(write_netcdf, result)}
+    files |= page_files(page_for(result))
     files |= {f"{name}.csv": partial(write_csv, table) for name, table in result.tables.items()}
-    files["result.nc"] = partial(write_netcdf, result)
-    Folder(folder).write(files, outdated=RESULT_FILES)
+    Folder(folder).write(files, outdated=EVERY_FILE)

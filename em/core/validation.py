@@ -28,7 +28,7 @@ def check_random_state(random_state: Any) -> np.random.Generator:
 
 def as_row_weights(given: Any, n_rows: int) -> Array:
     """One finite weight, 0 or more, for each row of a table or of part of one."""
-    row_weights = np.array(given, dtype=float)
+    row_weights = np.array(numeric_table(given), dtype=float)
     if row_weights.ndim == 0:
         row_weights = np.full(n_rows, row_weights)
     if row_weights.shape != (n_rows,):
@@ -58,26 +58,58 @@ def check_row_weights(given: Any, n_rows: int) -> Array | None:
     return row_weights
 
 
-def refuse_text(table: Any) -> None:
-    """Name the first column of a pandas frame that cannot be read as numbers."""
-    dtypes = getattr(table, "dtypes", None)
-    if dtypes is None or not hasattr(dtypes, "items"):
-        return
-    for name, dtype in dtypes.items():
-        if dtype.kind in "biuf":
-            continue
-        if dtype.kind in "mM" or not _converts_to_numbers(table[name]):
-            raise InputError(
-                f"Column {name!r} holds text or dates, not numbers. Leave it out, or convert it."
-            )
+def unmasked(X: Any) -> Array:
+    """An array, with NaN for any masked cell."""
+    if not isinstance(X, np.ma.MaskedArray):
+        return np.asarray(X)
+    return np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
 
 
-def _converts_to_numbers(column: Any) -> bool:
+def _not_numbers(name: Any) -> InputError:
+    return InputError(
+        f"Column {name!r} holds text or dates, not numbers. Leave it out, or convert it."
+    )
+
+
+def _pandas_floats(column: Any) -> Any:
+    if column.dtype.kind in "mM":
+        raise _not_numbers(column.name)
     try:
-        column.astype(float)
+        return column.to_numpy(float, na_value=np.nan)
     except TypeError, ValueError:
-        return False
-    return True
+        raise _not_numbers(column.name) from None
+
+
+def numeric_table(X: Any) -> Any:
+    """The user's frame or array, with NaN for every kind of gap. Text and dates are refused."""
+    if isinstance(X, np.ndarray):
+        if X.dtype.kind in "mM":
+            raise InputError("The data are dates or times, not numbers. Convert them.")
+        if X.dtype == object:
+            from pandas import isna
+
+            return np.where(isna(X := unmasked(X)), np.nan, X)
+        return unmasked(X) if np.ma.isMaskedArray(X) else X
+    if hasattr(X, "schema") and hasattr(X, "to_pandas"):  # polars or Arrow
+        X = X.to_pandas()
+    if not hasattr(X, "iloc"):
+        return X
+    if X.ndim == 1:
+        return _pandas_floats(X)
+    X = X.copy(deep=False)
+    for j, dtype in enumerate(X.dtypes):
+        if not (isinstance(dtype, np.dtype) and dtype.kind in "biuf"):
+            X.isetitem(j, _pandas_floats(X.iloc[:, j]))
+    return X
+
+
+def as_values(X: Any) -> Array:
+    try:
+        return np.asarray(numeric_table(X), dtype=float)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The data must be a table of numbers ({error}).") from None
 
 
 def has_missing(values: Array, names: list[str], origins: Array | None = None) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
+from ..core.validation import numeric_table
 
 
 class LazyBlock(NamedTuple):
@@ -24,7 +25,9 @@ def _as_array(table: Any, names: list[str]) -> Any:
     """A Dask array of floats whose blocks hold whole rows."""
     if hasattr(table, "columns"):
         by_name = set(names) <= set(table.columns)
-        table = (table[names] if by_name else table).astype(float).to_dask_array()
+        table = table[names] if by_name else table
+        numeric_table(table._meta)  # refuses dates
+        table = table.astype(float).to_dask_array()
     if table.ndim != 2 or table.shape[1] != len(names):
         raise InputError(f"The Dask data have shape {table.shape}. Give {len(names)} columns.")
     return table.astype(float) if table.numblocks[1] == 1 else table.rechunk({1: -1}).astype(float)

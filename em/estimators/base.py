@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.arrays import Array
+from ..core.errors import InputError
 from ..core.threads import thread_count
 from ..core.validation import (
     as_row_weights,
@@ -16,7 +17,7 @@ from ..core.validation import (
     check_random_state,
     check_some_weight,
     default_names,
-    refuse_text,
+    numeric_table,
 )
 from ..data.dask_blocks import is_distributed, lazy_blocks, map_blocks, map_rows
 from ..mixture.parameters import Components
@@ -81,20 +82,32 @@ class Mixture(DensityMixin, BaseEstimator):
         return self
 
     def _values_to_fit(self, X: Any) -> Array:
-        refuse_text(X)
         return validate_data(
-            self, X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=2
+            self, numeric_table(X), dtype=np.float64, ensure_all_finite=False, ensure_min_samples=2
         )
 
     def _new_values(self, X: Any) -> Array:
         check_is_fitted(self)
-        refuse_text(X)
-        return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
+        return validate_data(
+            self, numeric_table(X), reset=False, dtype=np.float64, ensure_all_finite=False
+        )
 
     def _column_names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):
             return [str(name) for name in self.feature_names_in_]
         return default_names(self.n_features_in_)
+
+    def _names_in(self, dask_table: Any) -> list[str]:
+        """Columns go by position only if the fit, or the new data, has no names."""
+        names = self._column_names()
+        if hasattr(self, "feature_names_in_") and hasattr(dask_table, "columns"):
+            lacking = [name for name in names if name not in dask_table.columns]
+            if lacking:
+                raise InputError(
+                    f"The Dask data have no column {lacking[0]!r}. Give the columns that were "
+                    f"fitted: {', '.join(names)}."
+                )
+        return names
 
     def _threaded_predictor(self) -> Predictor:
         return self._predictor.with_threads(thread_count(self.n_jobs))
@@ -102,13 +115,13 @@ class Mixture(DensityMixin, BaseEstimator):
     def _for_each_row(self, method: Callable[[Predictor, Array], Array], X: Any) -> Any:
         check_is_fitted(self)
         if is_distributed(X):
-            return map_rows(partial(method, self._predictor), X, self._column_names())
+            return map_rows(partial(method, self._predictor), X, self._names_in(X))
         return method(self._threaded_predictor(), self._new_values(X))
 
     def _totals(self, X: Any, sample_weight: Any, certainty: bool = False) -> Totals:
         check_is_fitted(self)
         if is_distributed(X):
-            blocks = lazy_blocks(X, sample_weight, self._column_names())
+            blocks = lazy_blocks(X, sample_weight, self._names_in(X))
             totals = Totals(
                 *np.sum(map_blocks(_totals, blocks, self._predictor, certainty), axis=0)
             )

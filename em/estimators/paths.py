@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..core.validation import check_count, default_names
+from ..core.validation import as_values, check_count, default_names
 from ..data.observations import Observations
 from ..mixture.parameters import Components, Parameters
 from ..mixture.predictor import Predictor
@@ -78,7 +78,7 @@ def em_paths(
     >>> bool((np.diff(paths.log_likelihood[0]) > 0).all())
     True
     """
-    values, means = np.asarray(X, float), np.asarray(means, float)
+    values, means = as_values(X), np.asarray(means, float)
     if values.ndim != 2 or means.ndim != 3 or means.shape[2] != values.shape[1]:
         raise InputError(
             f"The data have shape {values.shape} and the means {means.shape}. Give data as "

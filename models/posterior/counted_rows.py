@@ -6,15 +6,14 @@ import numpy as np
 
 from ...em.core.arrays import Array
 from ...em.core.errors import InputError
-from ...em.core.validation import default_names, refuse_text
+from ...em.core.validation import as_values, default_names
 from ...em.data.observations import Observations
 from ..core.settings import SETTINGS
 
 
 def prepare_table(X: Any, sample_weight: Any, resolution: Any) -> Observations:
     """From an array or a frame that has come straight from the user."""
-    refuse_text(X)
-    values = np.asarray(X, dtype=float)
+    values = as_values(X)
     if values.ndim != 2:
         raise InputError("The data must be a table. For one column, use X.reshape(-1, 1).")
     names = list(map(str, X.columns)) if hasattr(X, "columns") else default_names(values.shape[1])

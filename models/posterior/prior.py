@@ -7,7 +7,7 @@ import numpy as np
 
 from ...em.core.arrays import Array
 from ...em.core.errors import InputError
-from ...em.core.validation import check_count, check_random_state
+from ...em.core.validation import as_values, check_count, check_random_state
 from ...em.data.observations import Observations
 from ...em.mixture.simulate import draw_from
 from ...em.mixture.specification import Specification
@@ -23,7 +23,7 @@ from .counted_rows import prepare_table
 
 def _midranges_and_ranges(X: Any) -> tuple[Array, Array]:
     """A constant column takes its own size, or else 1, for a range."""
-    values = np.asarray(X, dtype=float)
+    values = as_values(X)
     values = values.reshape(len(values), -1)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     size = np.where(high != 0, np.abs(high), 1.0)
