@@ -5,3 +5,4 @@ from .api.selecting import select as select
 from .core.agreement import agreement as agreement
 from .core.finding import Finding as Finding
 from .input.reading import read_table as read_table
+from .storage.traces import read_trace as read_trace

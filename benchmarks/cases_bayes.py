@@ -145,7 +145,7 @@ def relabelling(method: str) -> Result:
 
     X, k, _ = problem("iris petals")
     tree = scrambled(X, k)
-    known = TraceLayout(tree, "component").relabeller(X, None, None)
+    known = TraceLayout(tree, ["component"], X).relabeller
     (chunk,) = known.rows.chunks()
     membership, labels = chunk.membership, chunk.labels
 

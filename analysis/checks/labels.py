@@ -70,11 +70,10 @@ def _em_orders(optima: Optima, context: Context) -> pd.DataFrame:
 
 
 def check_labels(fits: BothFits, context: Context) -> Labels:
-    from ...models.labels.traces import (
-        diagnose_switching,  # it needs xarray, which EM alone does not
-    )
+    from ...models.labels.traces import diagnosis, layout_of  # EM alone does not need xarray
 
     sample = RowSample.of(fits.posterior.target, _SETTINGS.rows, context.rng)
-    switching = diagnose_switching(fits.posterior.tree, method="parameters", data=sample.values)
+    layout = layout_of(fits.posterior.tree, "component", sample.values)
+    switching = diagnosis(layout, layout.permutations("parameters"), "parameters")
     notes = sample.notes("The comparison of relabelling methods")
     return Labels(switching, _em_orders(fits.optima, context), notes=notes)

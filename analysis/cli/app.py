@@ -96,7 +96,7 @@ def compare(
     resolution: Resolution = "auto",
     trace: Annotated[
         Path | None,
-        Option(help="Your own draws, as NetCDF, to use as the posterior.", metavar="FILE"),
+        Option(help="Your own draws: NetCDF, or a folder of CmdStan CSVs.", metavar="FILE"),
     ] = None,
     variables: Variables = None,
     sampler: Annotated[str, Option(help="auto or nuts.")] = _DEFAULTS.sampler,
@@ -199,10 +199,16 @@ def report(
     _run("report", locals())
 
 
-@app.command(epilog="Example: mixlens relabel trace.nc --dim cluster --allocations z")
+@app.command(epilog="Example: mixlens relabel trace.nc --data birds.csv --keep slopes")
 def relabel(
-    trace: Annotated[Path, Argument(help="An ArviZ NetCDF file.")],
-    dim: Annotated[str, Option(help="The components' dimension, or several as A,B.")] = "component",
+    trace: Annotated[list[Path], Argument(help="An ArviZ NetCDF file, or CmdStan's CSV files.")],
+    dim: Annotated[
+        str | None, Option(help="The components' dimension, if that is unclear.")
+    ] = None,
+    move: Annotated[
+        str | None, Option(help="Variables that follow the components, as A,B*.")
+    ] = None,
+    keep: Annotated[str | None, Option(help="Variables or dimensions that do not.")] = None,
     method: Annotated[
         str,
         Option(
@@ -211,7 +217,10 @@ def relabel(
         ),
     ] = "auto",
     data: Annotated[str | None, Option(help="The table that was fitted.", metavar="FILE")] = None,
+    columns: Annotated[str | None, Option(help="Its columns that were fitted, as A,B.")] = None,
+    variables: Variables = None,
     allocations: Annotated[str | None, Option(help="Variables that hold labels, as A,B.")] = None,
+    first_label: Annotated[int | None, Option(help="0 or 1, if labels leave that unclear.")] = None,
     memberships: Annotated[str | None, Option(help="A variable of row memberships.")] = None,
     order_by: Annotated[
         str | None, Option(help="The variable that numbers the components.")

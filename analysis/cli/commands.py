@@ -137,9 +137,9 @@ def compare(given: Any) -> None:
             result = compare_dataset(*asked, progress)
         else:
             from ...models.estimators.given import Given
-            from ..storage.netcdf import open_tree
+            from ..storage.traces import read_trace
 
-            own = Given(trace=open_tree(given.trace), variables=listed(given.variables))
+            own = Given(trace=read_trace(given.trace), variables=listed(given.variables))
             result = compare_given(*asked, own, progress)
         _write(result, given.file, folder, progress)
     _show_fit(result.summary(), given, folder)

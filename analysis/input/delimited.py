@@ -170,7 +170,8 @@ def _plain_columns(
 def _count(byte: bytes, text: memoryview) -> int:
     """Five times as fast as bytes.count."""
     codes, step = np.frombuffer(text, np.uint8), 2**18
-    return sum(np.count_nonzero(codes[i : i + step] == byte[0]) for i in range(0, len(codes), step))
+    parts = (codes[i : i + step] for i in range(0, len(codes), step))
+    return sum(int(np.count_nonzero(part == byte[0])) for part in parts)
 
 
 def _read_rows(text: bytes, layout: Layout, header: Header, plain: list[int], mark: str) -> Any:

@@ -67,7 +67,9 @@ def _components(summary: dict[str, Any]) -> list[str]:
         ]
         for name, fit in fits.items():
             if fit:
-                means = map(with_precision, fit["means"][k], tenths_of_sds, strict=True)
+                means = map(
+                    with_precision, fit["means"][k][: len(names)], tenths_of_sds, strict=True
+                )
                 label = name if fit["converged"] else f"{name}?"
                 rows.append([str(k), label, f"{fit['weights'][k]:.3f}", *means])
     return aligned(rows)

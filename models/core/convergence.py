@@ -12,6 +12,7 @@ consult them as it runs.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -84,7 +85,7 @@ def _rhat_and_ess(series: Array, known: Array, with_ess: bool, rhat: Array, ess:
         rhat[p], ess[p] = 1.0, chains.size
         if pooled <= 1e-14:  # a constant
             continue
-        rhat[p] = math.sqrt(pooled / within)
+        rhat[p] = math.sqrt(pooled / within) if within > 0 else np.inf
         if with_ess:
             ess[p] = chains.size / _autocorrelation_time(chains, known[p], within, pooled)
 
@@ -173,6 +174,10 @@ class Convergence:
         firsts = range(0, values.shape[2], _PARAMETERS_AT_ONCE)
         parts = [_diagnose(_split(values[..., i : i + _PARAMETERS_AT_ONCE])) for i in firsts]
         return cls(*np.concatenate(parts, axis=1))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Convergence]) -> Convergence:
+        return cls(*np.hstack([(each.rhat, each.ess_bulk, each.ess_tail) for each in parts]))
 
     @property
     def max_rhat(self) -> float:

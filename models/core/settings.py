@@ -274,11 +274,33 @@ class Relabelling(NamedTuple):
     correlated_columns: int = 8
     # Of one variable. More are usually one for each row.
     most_features: int = 200
+    # A log density that rises this surely away from the middle of the draws has the wrong sign.
+    wrong_sign_correlation: float = 0.2
     # Methods that iterate over the rows stop long before this.
     most_rounds: int = 100
     least_membership: float = 1e-12  # so that one certain row cannot veto a labelling
     # Memberships are kept between passes, and a second start is tried, up to this many numbers.
     kept_cells: int = 2**24
+
+
+class Following(NamedTuple):
+    """Deciding which variables of a trace follow the components."""
+
+    # A move needs this log-likelihood ratio. Without a true difference, the ratio is at worst half
+    # the difference of two chi-squares of one degree, which exceeds 4 about once in 500.
+    least_evidence: float = 4.0
+    # A variable is judged on about this many entries for each component, and this many numbers.
+    entries: int = 50
+    most_cells: int = 2_000_000
+    least_spread_ratio: float = 1e-3  # so that one entry that becomes constant cannot outvote all
+    # A variable is seen to switch if shuffling loosens its sorted values by this log ratio. Shares
+    # that merely sum to 1 reach 0.3.
+    least_switching: float = 0.5
+    scored_draws: int = 400
+    # This many such variables may help with the first relabelling, if nothing is loosened by more
+    # than this log ratio. Sorting noise alone tightens it by 0.2 for K=2, and by 0.9 for K=8.
+    most_helpers: int = 4
+    most_loosening: float = 1.0
 
 
 class Roles(NamedTuple):
@@ -314,6 +336,7 @@ class Diagnosis(NamedTuple):
     # A pair has no identity if its labels are in doubt this often, or it is this few sds apart.
     doubtful_share: float = 0.03
     least_separation: float = 2.0
+    empty_weight: float = 0.01  # of a component without identity, in most draws
 
 
 class Summaries(NamedTuple):
@@ -346,6 +369,7 @@ class Settings(NamedTuple):
     model_starts: ModelStarts = ModelStarts()
     evidence: Evidence = Evidence()
     relabelling: Relabelling = Relabelling()
+    following: Following = Following()
     roles: Roles = Roles()
     pointwise: Pointwise = Pointwise()
     diagnosis: Diagnosis = Diagnosis()

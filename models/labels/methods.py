@@ -35,6 +35,15 @@ def gaussian_features(mixtures: Parameters) -> Array:
     return np.concatenate(parts, axis=-1)
 
 
+def _is_an_energy(log_density: Array, distances: Array) -> bool:
+    """Old NumPyro traces hold minus the log density, whose long tail is upwards and outwards."""
+    known = np.isfinite(log_density)
+    height, distances = (x[known] - x[known].mean() for x in (log_density, np.sqrt(distances)))
+    least = SETTINGS.relabelling.wrong_sign_correlation
+    rises_outwards = height @ distances > least * np.linalg.norm(height) * np.linalg.norm(distances)
+    return bool(rises_outwards and (height**3).sum() > 0)
+
+
 @dataclass
 class Relabeller:
     """What is known of the draws. Methods give permutations[draw, new label] = old label."""
@@ -53,11 +62,13 @@ class Relabeller:
     @cached_property
     def _pivot(self) -> int:
         """The draw of highest density or, where that is unknown, the most central."""
-        if self.log_density is not None:
-            return int(np.nanargmax(self.log_density))
         values = np.sort(self.features, axis=1)
         offsets = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
-        return int(np.square(offsets).sum(axis=(1, 2)).argmin())
+        distances = np.square(offsets).sum(axis=(1, 2))
+        if self.log_density is None:
+            return int(distances.argmin())
+        sign = -1 if _is_an_energy(self.log_density, distances) else 1
+        return int(np.nanargmax(sign * self.log_density))
 
     def available(self) -> list[str]:
         if self.rows is None:
@@ -75,7 +86,7 @@ class Relabeller:
         if method not in self.available():
             raise InputError(
                 f"The {method} method needs to know how each draw classifies the rows. Pass "
-                "`data` with a trace whose variables are named weights, means and covariances, or "
+                "the `data` of a Gaussian mixture, with its `variables` if they are unclear, or "
                 f"name its allocations or memberships, or use one of {', '.join(self.available())}."
             )
         if method == "parameters":

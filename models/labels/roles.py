@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     name: str
     meaning: str
     values: Array  # (draw, component, ...), as the role needs them
+    axis: int | None = 0  # the variable's own axis of components, if it has one
 
     @property
     def is_usual(self) -> bool:
@@ -90,8 +91,8 @@ def _as_weights(name: str, values: Array, n_components: int) -> Iterator[Reading
         yield Reading(name, "weights", values / values.sum(axis=1, keepdims=True))
     elif n_components == 2 and values[0].size == 1:
         both = np.column_stack([values, 1 - values])
-        yield Reading(name, "first weight", both)
-        yield Reading(name, "second weight", both[:, ::-1])
+        yield Reading(name, "first weight", both, None)
+        yield Reading(name, "second weight", both[:, ::-1], None)
 
 
 def _as_means(name: str, values: Array, d: int) -> Iterator[Reading]:
@@ -100,7 +101,7 @@ def _as_means(name: str, values: Array, d: int) -> Iterator[Reading]:
     if values.ndim == 3 and values.shape[2] == d:
         yield Reading(name, "means", values)
     if values.ndim == 3 and values.shape[1] == d:
-        yield Reading(name, "means, by column", values.mT)
+        yield Reading(name, "means, by column", values.mT, 1)
 
 
 def _from_matrices(matrices: Array) -> Iterator[tuple[str, Array]]:
@@ -134,7 +135,7 @@ def _as_covariances(name: str, values: Array, n_components: int, d: int) -> Iter
     if values.shape[1:2] == (n_components,):
         yield from (Reading(name, *each) for each in _from_one_piece(values, d))
     for meaning, shared in _from_one_piece(values[:, None], d):
-        yield Reading(name, meaning, np.broadcast_to(shared, shape))
+        yield Reading(name, meaning, np.broadcast_to(shared, shape), None)
 
 
 def _candidates(arrays: dict[str, Array], d: int, wanted: Sequence[str] | None) -> Iterator[Roles]:

@@ -1,6 +1,7 @@
 """Relabelling and diagnosing an ArviZ DataTree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,14 @@ import xarray as xr
 
 from ...em.core.arrays import Array
 from ...em.core.errors import InputError
+from ..core.convergence import Convergence
 from ..core.settings import SETTINGS
+from .candidates import sampled_variables
+from .groups import relabelled
+from .moves import SAMPLE
+from .plan import Overrides
 from .switching import Switching, diagnose
-from .trace_layout import SAMPLE, TraceLayout
+from .trace_layout import TraceLayout
 
 type Names = str | Sequence[str]
 
@@ -19,73 +25,82 @@ def _listed(names: Names | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _move(
-    layout: TraceLayout, name: str, variable: xr.Variable, permutations: Array
-) -> xr.Variable:
-    """`permutations` is (chain, draw, component)."""
-    positions = [variable.dims.index(dim) for dim in SAMPLE]
-    # With chains, draws and components end to end, one `take` moves them all.
-    first_of_draw = np.arange(permutations.size).reshape(permutations.shape)[..., :1]
-    values, sources = variable.values, first_of_draw + permutations
-    for axis in layout.axes(variable, name):
-        moved = np.moveaxis(values, (*positions, axis), (0, 1, 2))
-        moved = moved.reshape(permutations.size, *moved.shape[3:]).take(sources, axis=0)
-        values = np.moveaxis(moved, (0, 1, 2), (*positions, axis))
-    if name in layout.allocations:
-        lowest, codes = layout.lowest_code(name), np.moveaxis(values, positions, (0, 1))
-        new_label = (np.argsort(permutations, axis=2) + lowest).astype(values.dtype)
-        old = codes.reshape(*codes.shape[:2], -1).astype(np.int16) - lowest
-        codes = np.take_along_axis(new_label, old, axis=2).reshape(codes.shape)
-        values = np.moveaxis(codes, (0, 1), positions)
-    return variable.copy(data=values)
+def layout_of(
+    tree: xr.DataTree,
+    dim: Names | None = None,
+    data: Any = None,
+    allocations: Names | None = None,
+    memberships: str | None = None,
+    order_by: str | None = None,
+    variables: Sequence[str] | None = None,
+    move: Names | None = None,
+    keep: Names | None = None,
+    first_label: int | None = None,
+) -> TraceLayout:
+    moved = _listed(move) + _listed(memberships)
+    overrides = Overrides(moved, _listed(keep), _listed(allocations), first_label)
+    return TraceLayout(tree, _listed(dim), data, overrides, memberships, variables, order_by)
 
 
-def _permutations_for(layout: TraceLayout, group: xr.Dataset, found: Array) -> Array | None:
-    """The permutations for a group that holds the posterior's draws, or some of them."""
-    if set(SAMPLE) - set(group.dims):
-        return None
-    if tuple(group.sizes[dim] for dim in SAMPLE) == layout.shape:
-        return found
-    chains, draws = (
-        layout.posterior.get_index(dim).get_indexer(group.get_index(dim)) for dim in SAMPLE
+def mended(layout: TraceLayout, permutations: Array, method: str) -> xr.DataTree:
+    dim = layout.dims[0] if layout.dims[0] in layout.posterior.dims else "component"
+    decisions = "\n".join(layout.decisions())
+    return relabelled(
+        layout.tree, layout.moves, permutations, dim, method=method, decisions=decisions
     )
-    return found[chains][:, draws] if min(chains.min(), draws.min()) >= 0 else None
 
 
-def _apply(layout: TraceLayout, permutations: Array, method: str) -> xr.DataTree:
-    found, groups = permutations.reshape(*layout.shape, -1), {}
-    for node in layout.tree.subtree:
-        group = node.to_dataset(inherit=False)
-        # These are other draws than the posterior's, or the record of the labels as sampled.
-        apart = str(node.name).startswith(("prior", "warmup", "raw_", "given_")) or "_prior" in str(
-            node.name
+def diagnosis(layout: TraceLayout, permutations: Array, method: str) -> Switching:
+    """Of the components' own parameters."""
+    if layout.shape[1] < (least := SETTINGS.limits.least_draws):
+        raise InputError(
+            f"The chains have {layout.shape[1]} draws, too few to judge. Draw {least} or more."
         )
-        own = None if apart else _permutations_for(layout, group, found)
-        moved = {}
-        for name, array in group.data_vars.items():
-            if own is None or not set(SAMPLE) <= set(array.dims):
-                continue
-            if name in layout.allocations or layout.axes(array, str(name)):
-                moved[name] = _move(layout, str(name), array.variable, own)
-        groups[node.path] = group.assign(moved) if moved else group
-    # A record from an earlier relabelling has just moved with the rest, and so stays true.
-    if "/relabelling" not in groups:
-        dims = (*SAMPLE, layout.named[0])
-        coords = {dim: layout.posterior[dim] for dim in dims if dim in layout.posterior.coords}
-        groups["/relabelling"] = xr.Dataset({"permutation": (dims, found)}, coords)
-    groups["/relabelling"] = groups["/relabelling"].assign_attrs(method=method)
-    return xr.DataTree.from_dict(groups)
+    others = [name for name in layout.relabeller.available() if name != method]
+    return diagnose(layout.relabeller, permutations, layout.shape[0], others)
+
+
+def _convergence(variable: xr.Variable) -> Convergence:
+    values = variable.transpose(*SAMPLE, ...).values
+    values = values.reshape(*values.shape[:2], -1)
+    return Convergence.of(values[..., ~np.isnan(values).any(axis=(0, 1))])
+
+
+def whole_diagnosis(layout: TraceLayout, permutations: Array, method: str) -> Switching:
+    """With R-hat and ESS over every variable of the posterior, moved or not."""
+    found, posterior = diagnosis(layout, permutations, method), layout.posterior
+    names = [
+        name for name in sampled_variables(posterior) if posterior[name].notnull().all(SAMPLE).any()
+    ]
+    before = {name: _convergence(posterior[name].variable) for name in names}
+    moved: dict[str, xr.Variable] = {}
+    for move in layout.moves["/posterior"]:
+        moved |= move.applied_in(posterior, permutations)
+    after = {name: _convergence(moved[name]) if name in moved else before[name] for name in names}
+    limit = SETTINGS.diagnosis.different_modes_rhat
+    disagreeing = {name: each.max_rhat for name, each in after.items() if each.max_rhat > limit}
+    return replace(
+        found,
+        before=Convergence.joined(before.values()).summary(),
+        after=Convergence.joined(after.values()).summary(),
+        disagreeing=disagreeing,
+        unmoved=[name for name in disagreeing if name not in moved],
+    )
 
 
 def relabel(
     tree: xr.DataTree,
-    dim: Names = "component",
+    dim: Names | None = None,
     method: str = "auto",
     data: Any = None,
     *,
     allocations: Names | None = None,
     memberships: str | None = None,
     order_by: str | None = None,
+    variables: Sequence[str] | None = None,
+    move: Names | None = None,
+    keep: Names | None = None,
+    first_label: int | None = None,
 ) -> xr.DataTree:
     """Undo label switching, and return a new tree.
 
@@ -93,8 +108,9 @@ def relabel(
     ----------
     tree : xarray.DataTree
         A trace from any sampler, with a `posterior` group. It is not changed.
-    dim : str or list of str, default "component"
-        The dimension that runs over components, or all such dimensions.
+    dim : str or list of str, optional
+        A dimension that runs over the components, or a family of variables such as "sigma*". By
+        default it is worked out from the draws, as is which other variables follow it.
     method : str, default "auto"
         One of `METHODS`. "auto" is "stephens" if rows can be classified, and else "parameters".
     data : array or data frame of shape (n_rows, n_columns), optional
@@ -105,11 +121,21 @@ def relabel(
         A variable of shape (chain, draw, row, component) with each row's membership probabilities.
     order_by : str, optional
         The variable that numbers the components, and whose first entry "ordering" sorts.
+    variables : list of three str, optional
+        The weights, means and scales of a Gaussian mixture, if `data` alone leave that unclear.
+    move : str or list of str, optional
+        Variables or families that follow the components, whatever the draws suggest.
+    keep : str or list of str, optional
+        Variables, families or dimensions that do not.
+    first_label : {0, 1}, optional
+        The label that allocations count from, if the draws leave that unclear.
 
     Returns
     -------
     tree : xarray.DataTree
-        Its new group `relabelling` holds each draw's original label for each component.
+        Its new group `relabelling` holds each draw's original label for each component, and
+        in its attribute `decisions` what was moved and why. `diagnose_switching` says whether the
+        chains now agree.
 
     References
     ----------
@@ -130,21 +156,26 @@ def relabel(
     >>> mended["posterior"]["mu"].mean(("chain", "draw")).values.round().astype(int)
     array([0, 9])
     """
-    layout = TraceLayout(tree, dim, _listed(allocations))
-    relabeller = layout.relabeller(data, memberships, order_by)
-    method = relabeller.resolved(method)
-    return _apply(layout, relabeller.in_order(relabeller.permutations(method)), method)
+    layout = layout_of(
+        tree, dim, data, allocations, memberships, order_by, variables, move, keep, first_label
+    )
+    method = layout.relabeller.resolved(method)
+    return mended(layout, layout.permutations(method), method)
 
 
 def diagnose_switching(
     tree: xr.DataTree,
-    dim: Names = "component",
+    dim: Names | None = None,
     method: str = "auto",
     data: Any = None,
     *,
     allocations: Names | None = None,
     memberships: str | None = None,
     order_by: str | None = None,
+    variables: Sequence[str] | None = None,
+    move: Names | None = None,
+    keep: Names | None = None,
+    first_label: int | None = None,
 ) -> Switching:
     """Diagnose the chains as they were sampled, even if the tree has been relabelled since.
 
@@ -152,8 +183,9 @@ def diagnose_switching(
     ----------
     tree : xarray.DataTree
         A trace from any sampler, with a `posterior` group.
-    dim : str or list of str, default "component"
-        The dimension that runs over components, or all such dimensions.
+    dim : str or list of str, optional
+        A dimension that runs over the components, or a family of variables such as "sigma*". By
+        default it is worked out from the draws, as is which other variables follow it.
     method : str, default "auto"
         The method to diagnose with. The others that apply are compared with it.
     data : array or data frame of shape (n_rows, n_columns), optional
@@ -162,12 +194,15 @@ def diagnose_switching(
         As in `relabel`.
     memberships, order_by : str, optional
         As in `relabel`.
+    variables, move, keep, first_label : optional
+        As in `relabel`.
 
     Returns
     -------
     diagnosis : Switching
         It prints as a paragraph. Its `verdict` is "no switching", "labels only", "overlap" or
-        "different modes", and `before` and `after` hold R-hat and ESS.
+        "different modes", and `before` and `after` hold R-hat and ESS over all variables.
+        `disagreeing` names those on which the chains still differ.
 
     References
     ----------
@@ -183,18 +218,8 @@ def diagnose_switching(
     >>> diagnose_switching(xr.DataTree.from_dict({"posterior": posterior})).verdict
     'labels only'
     """
-    layout = TraceLayout(tree, dim, _listed(allocations))
-    if layout.shape[1] < (least := SETTINGS.limits.least_draws):
-        raise InputError(
-            f"The chains have {layout.shape[1]} draws, too few to judge. Draw {least} or more."
-        )
-    if "relabelling" in tree.children:
-        done = layout.flat(tree["relabelling"]["permutation"])
-        layout = TraceLayout(
-            _apply(layout, np.argsort(done, axis=1), method), dim, layout.allocations
-        )
-    relabeller = layout.relabeller(data, memberships, order_by)
-    method = relabeller.resolved(method)
-    others = [name for name in relabeller.available() if name != method]
-    permutations = relabeller.in_order(relabeller.permutations(method))
-    return diagnose(relabeller, permutations, layout.shape[0], others)
+    layout = layout_of(
+        tree, dim, data, allocations, memberships, order_by, variables, move, keep, first_label
+    )
+    method = layout.relabeller.resolved(method)
+    return whole_diagnosis(layout, layout.permutations(method), method)
