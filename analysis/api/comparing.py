@@ -200,7 +200,7 @@ def compare(
     if model is None and trace is None:
         return compare_dataset(*asked, progress)
     from ...models.estimators.given import Given
-    from ..storage.netcdf import open_tree
+    from ..storage.traces import read_trace
 
-    trace = open_tree(trace) if isinstance(trace, str | PathLike) else trace
+    trace = read_trace(trace) if isinstance(trace, str | PathLike) else trace
     return compare_given(*asked, Given(model, trace, variables), progress)

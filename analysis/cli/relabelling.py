@@ -42,7 +42,7 @@ def relabel(given: Any) -> None:
     if (folder / "relabelled.nc").resolve() == source.resolve():
         raise InputError("The output would replace the input. Choose another folder with --out.")
     refuse_other_result(folder)
-    trace = read_trace(*given.trace)
+    trace = read_trace(given.trace)
     lists: dict[str, Any] = {name: listed(getattr(given, name)) for name in _LISTS}
     singles = {name: getattr(given, name) for name in ("memberships", "order_by", "first_label")}
     layout = layout_of(trace, data=_rows(given, trace), **lists, **singles)

@@ -1,5 +1,6 @@
 """Other people's draws, in the files that their samplers write."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from ..input.stan_csv import is_stan_csv, read_stan_csv
 from .netcdf import open_tree
 
 
-def read_trace(*paths: str | PathLike) -> xr.DataTree:
+def read_trace(source: str | PathLike | Sequence[str | PathLike]) -> xr.DataTree:
     """Read a sampler's draws, for `relabel` or `compare`.
 
     Parameters
     ----------
-    *paths : str or path
+    source : str, path, or list of them
         One ArviZ NetCDF file; or CmdStan's CSV files, one for each chain, or their folder.
 
     Returns
@@ -30,6 +31,7 @@ def read_trace(*paths: str | PathLike) -> xr.DataTree:
     >>> read_trace("chain.csv")["posterior"]["mu"].shape
     (1, 2, 2)
     """
+    paths = [source] if isinstance(source, str | PathLike) else source
     files = [Path(path) for path in paths]
     if len(files) == 1 and files[0].is_dir():
         files = sorted(filter(is_stan_csv, files[0].glob("*.csv")))
