@@ -28,6 +28,9 @@ class Costs(NamedTuple):
     per_covariance_entry: float = 0.025
     per_cell_read: float = 0.5
     per_factorisation: float = 300.0  # and one more for each of its d ** 3 operations
+    per_student_density: float = 1.0
+    per_censored_cell: float = 100.0
+    student_censoring_factor: float = 30.0
     missing_cells_factor: float = 8.0  # rows with gaps are completed a few at a time
     per_dask_pass: float = 1e7
 
@@ -90,6 +93,89 @@ class MStep(NamedTuple):
     # Jacobi's method converges quadratically; this many rounds are never needed.
     jacobi_rounds: int = 40
     jacobi_tolerance: float = 1e-26  # on the squared correlation between two axes
+
+
+class Student(NamedTuple):
+    """The degrees of freedom, nu, of t components."""
+
+    # Under 1 a component has no mean. Over 1,000 no table can tell it from a normal.
+    least_nu: float = 1.0
+    most_nu: float = 1000.0
+    first_nu: float = 8.0
+    largest_change: float = 4.0  # as a factor, in one step
+    retreats: int = 3  # a step that lost likelihood is halved, and the last time undone
+
+
+class Noise(NamedTuple):
+    """The uniform component."""
+
+    # Starts take these weights in turn, since noise may be a few rows or most of them.
+    first_weights: tuple[float, ...] = (0.05, 0.3, 0.01, 0.05, 0.8)
+    least_weight: float = 1e-12
+    negligible: float = 1e-6  # a weight that is on its way to 0, and has no standard error
+    # The box reaches this many ranges beyond a limit, so that noise can be censored too.
+    beyond_limit: float = 0.25
+
+
+class Censoring(NamedTuple):
+    """The chance that cells lie beyond their limits."""
+
+    # Two cells: Gauss-Legendre nodes in each panel, and the chances below which rounding wins.
+    nodes: int = 10
+    least_ratio: float = 1e-6
+    least_chance: float = 1e-20
+    # More cells: expectation propagation.
+    most_sweeps: int = 60
+    settled: float = 1e-9
+    hopeless: float = 40.0  # sds to a limit, beyond which that cell alone decides
+    # EM creeps for ever towards a component that lies wholly beyond a limit. So after each of these
+    # many steps, one that is this many sds beyond is tried at so many, with this standardised sd.
+    steps_before_pushing: tuple[int, ...] = (20, 40, 140)
+    beyond: float = 1.0
+    pushed_to: float = 9.0
+    pushed_sd: float = 0.3
+    # Student t: the trapezoid rule in log u, with an error of about 1e-9.
+    longest_step: float = 0.4
+    step_in_sds: float = 0.65
+    most_nodes: int = 400
+    negligible: float = 1e-12
+
+
+class Powers(NamedTuple):
+    """Estimating Box-Cox powers."""
+
+    bounds: tuple[float, float] = (-3.0, 3.0)
+    starts: tuple[float, ...] = (1.0, 0.0)
+    most_rows: int = 50_000  # which give a power to about 0.01
+    difference_step: float = 1e-5
+    most_iterations: int = 60
+    rounds: int = 3  # of searching again at the new powers, ...
+    same_optimum: float = 1e-3  # ... while that changes the log-likelihood by this much
+
+
+class Oddities(NamedTuple):
+    """Cells that no mixture of smooth groups would give: gross errors, codes and piles."""
+
+    least_distinct: int = 8  # with fewer values, a column has no bulk to lie outside of
+    # A gross value lies this many of the others' ranges beyond them.
+    # More than a few such values are a group, or a matter for the noise component.
+    gross_gap: float = 3.0
+    skewed_median: float = 0.25  # of the way along the range, if a far value may be a long tail
+    most_gross: int = 10
+    most_gross_share: float = 0.05
+    # A code such as 999 repeats, this many ranges beyond the others.
+    code_gap: float = 0.5
+    code_steps: float = 2.5  # of the column's own grid, so that -1 beside 0, 1, 2 is a value
+    # A pile holds this many rows, and surely this many times as many as any of its neighbours.
+    least_pile: int = 5
+    pile_ratio: float = 2.0
+    pile_neighbours: int = 4
+    pile_level: float = 1e-3
+    # A row is an outlier if every component would give one so far out with less than this chance.
+    outlier_level: float = 1e-4
+    least_dof: float = 5.0  # of that chance's F, or a component of a few rows would excuse any row
+    # A component's mean in a column is unknown if less than this many exact cells inform it.
+    least_cells: float = 1.0
 
 
 class Squarem(NamedTuple):
@@ -339,6 +425,11 @@ class Settings(NamedTuple):
     resolution: Resolution = Resolution()
     dependence: Dependence = Dependence()
     m_step: MStep = MStep()
+    student: Student = Student()
+    noise: Noise = Noise()
+    censoring: Censoring = Censoring()
+    powers: Powers = Powers()
+    oddities: Oddities = Oddities()
     squarem: Squarem = Squarem()
     starts: Starts = Starts()
     views: Views = Views()

@@ -1,5 +1,6 @@
 """Checks of the user's arguments."""
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +25,19 @@ def check_random_state(random_state: Any) -> np.random.Generator:
         raise InputError(
             f"random_state is {random_state!r}. Give a whole number, 0 or more."
         ) from None
+
+
+def by_column(argument: str, given: Mapping[Any, Any], names: list[str]) -> list[Any]:
+    """A mapping from columns' names or positions, as a list with None for the others."""
+    found = [None] * len(names)
+    for key, value in given.items():
+        if str(key) in names:
+            found[names.index(str(key))] = value
+        elif isinstance(key, Integral) and 0 <= int(key) < len(names):
+            found[int(key)] = value
+        else:
+            raise InputError(f"{argument} names {key!r}, which is not among: {', '.join(names)}.")
+    return found
 
 
 def as_row_weights(given: Any, n_rows: int) -> Array:

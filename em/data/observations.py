@@ -14,14 +14,19 @@ from ..core.validation import check_row_weights, has_missing
 from ..kernels.block import Rows
 from ..kernels.layout import Layout
 from .passes import as_rows, sum_moments
-from .resolution import VaryingSteps, varying_steps
+from .recording import are_sampling_weights, given_limits, limits_as_argument
+from .resolution import VaryingSteps, given_resolution, varying_steps
 from .scaling import Scaling, read_scaling
 from .subsample import draw_by_weight, fixed_sample
+from .transform import Transform
 
 
-def unit_weight_of(total_weight: float, n_rows: float) -> float:
-    """The weight that counts as one row. Weights that average under 1 cannot be counts."""
-    return min(1.0, total_weight / n_rows)
+def unit_weight_of(total_weight: float, n_rows: float, squares: float | None = None) -> float:
+    """The weight that counts as one row. Weights that average under 1 cannot be counts.
+
+    For sampling weights, the sum of their `squares` gives Kish's effective number of rows.
+    """
+    return min(1.0, total_weight / n_rows) if squares is None else squares / total_weight
 
 
 def fingerprints(standardised: Array) -> Array:
@@ -37,7 +42,7 @@ class Observations:
     Whatever belongs to a row is a field here, and only `take` and `followed_by` move rows.
     """
 
-    values: Array  # in the user's units
+    values: Array  # modelled: the user's own, unless the scaling has a transform or limits
     row_weights: Array | None  # None where every row counts once
     origins: Array | None  # each row's position in the user's table; None if nothing has moved
     names: list[str]
@@ -45,26 +50,114 @@ class Observations:
     scaling: Scaling
     unit_weight: float = 1.0
     n_empty: int = 0  # rows that were left out because they had no values
+    sampling_weights: bool = False  # as opposed to counts
+    recorded: Array | None = None  # the values before any transform
+    given_steps: Array | None = None  # the resolution, if the user gave it
 
     @classmethod
     def prepare(
-        cls, values: Array, row_weights: Any, names: list[str], resolution: Any
+        cls,
+        values: Array,
+        row_weights: Any,
+        names: list[str],
+        resolution: Any,
+        transform: Any = None,
+        limits: Any = None,
+        weights_are: str = "auto",
     ) -> Observations:
-        row_weights = check_row_weights(row_weights, len(values))
-        origins, incomplete, n_empty = _informative_rows(values, row_weights, names)
+        """The last four arguments are a `Recording`. A `Transform` is taken as it stands."""
+        row_weights, bounds = check_row_weights(row_weights, len(values)), given_limits(limits, names)
+        if bounds is not None:
+            has_missing(values, names)  # an infinite cell is refused before a limit hides it
+            values = np.clip(values, *bounds)
+        origins, incomplete, n_empty = _informative_rows(values, row_weights, names, bounds)
+        if not isinstance(transform, Transform | None):
+            transform = Transform.of(transform, values[_revealing_sample(values)], names)
+        if transform is not None:
+            counted = values if row_weights is None else np.where(row_weights[:, None], values, 1.0)
+            transform.refuse_impossible(counted, names)
         if origins is not None:
             values = values[origins]
             row_weights = None if row_weights is None else row_weights[origins]
         if not (values.flags.c_contiguous or values.flags.f_contiguous):
             values = np.ascontiguousarray(values)
-        sample = _revealing_sample(values)
-        sample_weights = None if row_weights is None else row_weights[sample]
-        scaling = read_scaling(values[sample], sample_weights, resolution)
-        _refuse_extreme_units(scaling, names)
-        unit_weight = 1.0
+        is_sample, unit_weight = are_sampling_weights(row_weights, weights_are), 1.0
         if row_weights is not None:
-            unit_weight = unit_weight_of(float(row_weights.sum()), len(values))
-        return cls(values, row_weights, origins, names, incomplete, scaling, unit_weight, n_empty)
+            squares = float(row_weights @ row_weights) if is_sample else None
+            unit_weight = unit_weight_of(float(row_weights.sum()), len(values), squares)
+        d = len(names)
+        scaling = replace(Scaling.exact(np.zeros(d), np.ones(d)), transform=transform, limits=bounds)
+        data = cls(
+            scaling.modelled(values),
+            *(row_weights, origins, names, incomplete, scaling, unit_weight, n_empty, is_sample),
+            recorded=None if transform is None else values,
+            given_steps=given_resolution(resolution, d),
+        )
+        return data._rescaled()
+
+    def _rescaled(self) -> Observations:
+        """With the centre, spread and floor that suit its modelled values."""
+        sample, old, steps = _revealing_sample(self.values), self.scaling, self.given_steps
+        if steps is not None and old.transform is not None and self.recorded is not None:
+            # The finest that the step becomes, so that the floor never presses on a real group.
+            steps = steps * np.exp(np.nanmin(old.transform.log_slopes(self.recorded[sample]), axis=0))
+        weights = None if self.row_weights is None else self.row_weights[sample]
+        if weights is not None and self.sampling_weights:
+            weights = weights / weights.mean()  # or every value would seem to be tied
+        new = read_scaling(self.values[sample], weights, steps)
+        _refuse_extreme_units(new, self.names)
+        if old.limits is not None and (lost := ~old.is_exact(self.values).any(axis=0)).any():
+            raise InputError(
+                f"Every value of {self.names[lost.argmax()]!r} is at or beyond a limit. Check the "
+                "limits, or leave the column out."
+            )
+        data = replace(self, scaling=replace(new, transform=old.transform, limits=old.limits))
+        return data if old.box is None else data.with_box()
+
+    def extremes(self) -> tuple[Array, Array]:
+        """Of each column's modelled values."""
+        return np.fmin.reduce(self.values), np.fmax.reduce(self.values)
+
+    def with_extreme_rows(self) -> Observations:
+        """Of a long table, a fixed sample and the rows that hold any value far outside it."""
+        if isinstance(sample := _revealing_sample(self.values), slice):
+            return self
+        low, high = np.fmin.reduce(self.values[sample]), np.fmax.reduce(self.values[sample])
+        margin = SETTINGS.oddities.code_gap * (high - low)
+        outside = np.flatnonzero((self.values < low - margin) | (self.values > high + margin))
+        return self.take(np.union1d(sample, outside // self.n_columns))
+
+    def with_box(self) -> Observations:
+        return replace(self, scaling=self.scaling.with_box(*self.extremes()))
+
+    def with_powers(self, estimates: Array, rescale: bool = True) -> Observations:
+        """Unless it is to `rescale`, the centre, spread and floor stay as they are."""
+        assert self.scaling.transform is not None and self.recorded is not None
+        scaling = replace(self.scaling, transform=self.scaling.transform.with_estimates(estimates))
+        data = replace(self, values=scaling.modelled(self.recorded), scaling=scaling)
+        if rescale:
+            return data._rescaled()
+        return data if scaling.box is None else data.with_box()
+
+    @classmethod
+    def as_fitted(
+        cls, values: Array, row_weights: Any, names: list[str], scaling: Scaling, weights_are: str
+    ) -> Observations:
+        """In the units, and with the transform and limits, of a fit that was made before."""
+        limits = limits_as_argument(scaling.limits, names)
+        data = cls.prepare(values, row_weights, names, 0, scaling.transform, limits, weights_are)
+        return replace(data, scaling=scaling)
+
+    def with_rows(self, modelled: Array) -> Observations:
+        """Other rows on the same modelled scale, which they take for their own."""
+        limits = limits_as_argument(self.scaling.modelled_limits, self.names)
+        data = Observations.prepare(modelled, None, self.names, self.scaling.resolution, None, limits)
+        return replace(data, scaling=replace(data.scaling, box=self.scaling.box))
+
+    @property
+    def held(self) -> Observations:
+        """The rows that are in memory."""
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -74,6 +167,7 @@ class Observations:
         return replace(
             self,
             values=self.values[chosen],
+            recorded=None if self.recorded is None else self.recorded[chosen],
             row_weights=None if self.row_weights is None else self.row_weights[chosen],
             origins=chosen if self.origins is None else self.origins[chosen],
         )
@@ -84,6 +178,7 @@ class Observations:
         return replace(
             self,
             values=np.concatenate([self.values, other.values]),
+            recorded=None,
             row_weights=np.concatenate([self.counts, other.counts]),
             origins=np.concatenate([self.origins, other.origins]),
         )
@@ -106,10 +201,9 @@ class Observations:
         stands_for = self.total_weight / size
         return self.take(chosen).reweighted(repeats * stands_for, max(stands_for, self.unit_weight))
 
-    def suited_to(self, form: Form) -> Observations:
-        if form.unit_free:
-            return self
-        return replace(self, scaling=self.scaling.with_common_spread())
+    def suited_to(self, form: Form, noise: bool = False) -> Observations:
+        data = self.with_box() if noise and self.scaling.box is None else self
+        return data if form.unit_free else replace(data, scaling=data.scaling.with_common_spread())
 
     @property
     def n_held(self) -> int:
@@ -141,15 +235,28 @@ class Observations:
 
     @cached_property
     def observed_weight(self) -> Array:
-        """The weight of the observed cells in each column."""
+        """The weight of the exact cells in each column."""
+        if self.scaling.limits is not None:
+            return self.counts @ self.scaling.is_exact(self.values)
         if not self.incomplete:
             return np.full(self.n_columns, self.total_weight)
         return np.array([self.counts[~np.isnan(column)].sum() for column in self.values.T])
 
+    @cached_property
+    def log_slope(self) -> float:
+        """What the transform adds to the log-likelihood."""
+        if self.recorded is None:
+            return 0.0
+        return float(self.counts @ self.scaling.log_slopes(self.recorded, self.values))
+
+    @cached_property
+    def n_censored(self) -> int:
+        return 0 if self.scaling.limits is None else int(self.scaling.is_censored(self.values).sum())
+
     @property
     def log_jacobian(self) -> float:
         """Add this to a log-likelihood of standardised values to get the user's."""
-        return -float(self.observed_weight @ np.log(self.scaling.spread))
+        return self.log_slope - float(self.observed_weight @ np.log(self.scaling.spread))
 
     @cached_property
     def floor(self) -> Array:
@@ -183,7 +290,7 @@ class Observations:
 
     def pass_cost(self, layout: Layout) -> float:
         """Nominal seconds."""
-        return layout.pass_cost(self.n_held, self.incomplete)
+        return layout.pass_cost(self.n_held, self.incomplete or self.n_censored > 0, self.n_censored)
 
     def sum_moments(self, factors: Array, layout: Layout, threads: int) -> tuple[float, Array]:
         """One pass over every row: the standardised log-likelihood, and the moments."""
@@ -191,20 +298,21 @@ class Observations:
 
 
 def _informative_rows(
-    values: Array, row_weights: Array | None, names: list[str]
+    values: Array, row_weights: Array | None, names: list[str], limits: Array | None
 ) -> tuple[Array | None, bool, int]:
     """Which rows to keep and in what order, whether they have gaps, and how many were empty."""
     origins = None
     if row_weights is not None and not row_weights.all():
         origins = np.flatnonzero(row_weights)
         values = values[origins]
-    if not has_missing(values, names, origins):
+    if not has_missing(values, names, origins) and limits is None:
         return origins, False, 0
     missing = np.isnan(values)
     never_seen = missing.all(axis=0)
     if never_seen.any():
         raise InputError(f"Column {names[never_seen.argmax()]!r} has no values. Leave it out.")
-    by_pattern = np.lexsort(np.packbits(missing, axis=1).T)
+    hidden = missing if limits is None else missing | (values <= limits[0]) | (values >= limits[1])
+    by_pattern = np.lexsort(np.packbits(hidden, axis=1).T)
     kept = by_pattern[~missing.all(axis=1)[by_pattern]]
     origins = kept if origins is None else origins[kept]
     return origins, bool(missing[kept].any()), len(values) - len(kept)

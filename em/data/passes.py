@@ -5,6 +5,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.threads import in_parallel
 from ..kernels.block import Rows, workspace
+from ..kernels.censoring import prepare_censoring
 from ..kernels.layout import Layout
 from ..kernels.passes import pass_over_chunks
 from .scaling import Scaling
@@ -14,11 +15,13 @@ _MOST_CHUNKS = 32
 
 
 def as_rows(values: Array, row_weights: Array | None, scaling: Scaling, incomplete: bool) -> Rows:
-    """A view of the table, with no copy if it is contiguous in either order."""
+    """A view of modelled values, with no copy if it is contiguous in either order."""
     by_column = values.flags.f_contiguous and not values.flags.c_contiguous
     cells = values.ravel("F" if by_column else "C").view()
     cells.flags.writeable = False
-    n, d = values.shape
+    (n, d), limits = values.shape, scaling.modelled_limits
+    if limits is not None:
+        prepare_censoring()
     if row_weights is None:
         row_weights = np.zeros(0)
     return Rows(
@@ -29,7 +32,9 @@ def as_rows(values: Array, row_weights: Array | None, scaling: Scaling, incomple
         length=n,
         row_step=1 if by_column else d,
         column_step=n if by_column else 1,
-        incomplete=incomplete,
+        incomplete=incomplete or limits is not None,
+        limits=np.zeros((0, d)) if limits is None else np.array(limits, order="C"),
+        noise=np.ascontiguousarray(scaling.noise_terms()),
     )
 
 

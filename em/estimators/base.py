@@ -1,5 +1,6 @@
 """What both estimators share: scikit-learn's conventions, input checks and prediction."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.arrays import Array
-from ..core.errors import InputError
+from ..core.errors import FitWarning, InputError
 from ..core.threads import thread_count
 from ..core.validation import (
     as_row_weights,
@@ -20,8 +21,13 @@ from ..core.validation import (
     numeric_table,
 )
 from ..data.dask_blocks import is_distributed, lazy_blocks, map_blocks, map_rows
-from ..mixture.parameters import Components
+from ..data.observations import Observations
+from ..data.oddities import cautions
+from ..data.recording import Recording
+from ..mixture.parameters import Parameters
 from ..mixture.predictor import Predictor
+from ..mixture.shown import shown
+from ..mixture.specification import Parts
 
 
 class Totals(NamedTuple):
@@ -32,6 +38,8 @@ class Totals(NamedTuple):
     any_weight: float
     total_weight: float
     n_rows: float
+    squared_weight: float
+    n_fractional: float  # of the weights
 
 
 def _totals(values: Array, given_weights: Any, predictor: Predictor, certainty: bool) -> Totals:
@@ -45,12 +53,21 @@ def _totals(values: Array, given_weights: Any, predictor: Predictor, certainty: 
         any_weight=row_weights.sum(),
         total_weight=counts.sum(),
         n_rows=float(np.count_nonzero(counts)),
+        squared_weight=counts @ counts,
+        n_fractional=float((counts != np.rint(counts)).sum()),
     )
 
 
 class Mixture(DensityMixin, BaseEstimator):
     """A subclass fits, and then calls `_show`."""
 
+    resolution: Any
+    family: str
+    nu: Any
+    noise: bool
+    transform: Any
+    limits: Any
+    weights_are: str
     n_jobs: int | None
     random_state: Any
     weights_: Array
@@ -69,11 +86,33 @@ class Mixture(DensityMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")
 
-    def _show(self, estimates: Components, predictor: Predictor, n_empty_rows: int) -> None:
+    def _show(self, estimate: Parameters, predictor: Predictor, n_empty_rows: int) -> None:
         """Set the fitted attributes that both estimators have."""
-        self.weights_, self.means_, self.covariances_ = estimates
+        scaling = predictor.scaling
+        self.weights_, self.means_, self.covariances_ = shown(estimate, scaling)
+        _, self.transformed_means_, self.transformed_covariances_ = estimate.in_user_units(scaling)
+        self.nu_, self.noise_weight_ = estimate.nu, float(estimate.noise_weight)
+        self.powers_ = np.ones(len(predictor.names)) if scaling.transform is None else scaling.transform.powers
         self.resolution_, self.n_empty_rows_ = predictor.scaling.resolution, n_empty_rows
         self.n_features_in_, self._predictor = len(predictor.names), predictor
+
+    @property
+    def _recording(self) -> Recording:
+        return Recording(self.resolution, self.transform, self.limits, self.weights_are)
+
+    def _parts(self, data: Observations) -> Parts:
+        return Parts.of(self.family, self.nu, self.noise, data)
+
+    def _warn_of_oddities(self, data: Observations) -> None:
+        """The model is fitted as it was given, even if some cells plainly break it."""
+        data = data.held.with_extreme_rows()
+        values = data.values if data.recorded is None else data.recorded
+        values = np.where(data.scaling.is_censored(data.values), np.nan, values)
+        rows = np.arange(data.n_held) if data.origins is None else data.origins
+        counts = None if data.sampling_weights else data.row_weights
+        robust = self.noise or self.family == "t" or data.recorded is not None
+        for caution in cautions(values, counts, rows, data.names, robust):
+            warnings.warn(caution, FitWarning, stacklevel=3)
 
     def _expect_names(self, names: Sequence[str] | None) -> Self:
         """For a fit that did not come through `fit`, so that frames are checked all the same."""
@@ -142,7 +181,7 @@ class Mixture(DensityMixin, BaseEstimator):
         Returns
         -------
         labels : ndarray of shape (n_rows,)
-            Components are numbered from 0.
+            Components are numbered from 0, and noise is -1.
 
         Examples
         --------
@@ -164,7 +203,7 @@ class Mixture(DensityMixin, BaseEstimator):
         Returns
         -------
         membership : ndarray of shape (n_rows, n_components)
-            A row with no values gets the components' weights.
+            A row with no values gets the components' weights. Noise has one more column, the last.
 
         Examples
         --------

@@ -4,6 +4,7 @@ from __future__ import annotations  # so that inspect.signature needs no lazy im
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -21,12 +22,12 @@ from ..data.distributed import prepare_distributed
 from ..data.observations import Observations
 from ..mixture.criteria import Criteria
 from ..mixture.parameters import Parameters
-from ..mixture.specification import Specification
+from ..mixture.specification import Specification, arguments_for
 from ..search.fit import Fit
 from ..search.given_start import start_from_labels, start_from_parameters
 from ..search.long_tables import longest_whole_search
-from ..search.maximum import find_optima, optimum_from
 from ..search.multistart import Approach
+from ..search.powers import fit_from, fit_model
 from ..search.problem import Problem
 from .base import Mixture, Totals
 
@@ -46,6 +47,19 @@ class EMMixture(Mixture):
     resolution : "auto", float or array of shape (n_columns,), default "auto"
         The step to which values were recorded; 0 means exact. No component's sd falls below half
         of it.
+    family : {"normal", "t"}, default "normal"
+        Student t components have heavy tails.
+    nu : None, "shared" or float, optional
+        Their degrees of freedom: one for each component, one for all, or fixed.
+    noise : bool, default False
+        Whether to add a uniform component over the columns' ranges, for scatter.
+    transform : None, "log", "power", float or mapping, optional
+        For all columns, or by column. "power" estimates a Box-Cox power, and a number fixes one.
+    limits : mapping, optional
+        `{column: (low, high)}`, with None for an open side. A value at or beyond a limit is
+        censored there.
+    weights_are : {"auto", "counts", "sampling"}, default "auto"
+        What `sample_weight` means. "auto" takes whole numbers for counts.
     n_init : "auto" or int, default "auto"
         How many random starts. "auto" adds starts of many kinds while the best optimum is in doubt,
         and also splits and merges its components.
@@ -62,7 +76,7 @@ class EMMixture(Mixture):
     precisions_init : array of shape (K, n_columns, n_columns), optional
         The start's inverse covariances. scikit-learn's shorter shapes are taken too.
     labels_init : array of shape (n_rows,), optional
-        One given start, as a label for each row.
+        One given start, as a label for each row. With noise, -1 marks its rows.
     n_jobs : int, optional
         Threads. By default every core, or this job's share of them inside a joblib or Dask worker.
         Results do not depend on it.
@@ -77,6 +91,15 @@ class EMMixture(Mixture):
     means_ : ndarray of shape (K, n_columns)
     covariances_, precisions_ : ndarray of shape (K, n_columns, n_columns)
         Whole matrices, whatever the form.
+    nu_ : ndarray of shape (K,)
+        Infinite for normal components. With t components, `covariances_` are scale matrices.
+    noise_weight_ : float
+        With `weights_`, it sums to 1.
+    powers_ : ndarray of shape (n_columns,)
+        1 where a column is as it was, and 0 for logs. In a transformed column, `means_` are
+        medians, and `covariances_` describe the spread near them, both in the data's units.
+    transformed_means_, transformed_covariances_ : ndarray
+        The parameters on the transformed scale.
     log_likelihood_ : float
         The total over all rows.
     optima_ : pandas.DataFrame
@@ -131,6 +154,12 @@ class EMMixture(Mixture):
         *,
         covariance_type: str = "full",
         resolution: Any = "auto",
+        family: str = "normal",
+        nu: Any = None,
+        noise: bool = False,
+        transform: Any = None,
+        limits: Any = None,
+        weights_are: str = "auto",
         n_init: int | str = "auto",
         tol: float = SETTINGS.squarem.tol,
         max_iter: int = SETTINGS.squarem.max_iter,
@@ -145,6 +174,12 @@ class EMMixture(Mixture):
         self.n_components = n_components
         self.covariance_type = covariance_type
         self.resolution = resolution
+        self.family = family
+        self.nu = nu
+        self.noise = noise
+        self.transform = transform
+        self.limits = limits
+        self.weights_are = weights_are
         self.n_init = n_init
         self.tol = tol
         self.max_iter = max_iter
@@ -185,21 +220,21 @@ class EMMixture(Mixture):
             spec, names = self._specification(), self._column_names()
             most_held = longest_whole_search(spec)
             data = prepare_distributed(
-                X, sample_weight, names, self.resolution, most_held, context.rng
+                X, sample_weight, names, self._recording, most_held, context.rng
             )
         else:
             values = self._values_to_fit(X)
             spec, n_rows_in_memory = self._specification(), len(values)
-            data = Observations.prepare(
-                values, sample_weight, self._column_names(), self.resolution
-            )
+            data = Observations.prepare(values, sample_weight, self._column_names(), *self._recording)
+        spec = replace(spec, parts=self._parts(data))
         n_init = None if self.n_init == "auto" else check_count("n_init", self.n_init)
         problem = Problem.checked(data, spec, **self._care())
         start = self._given_start(problem, n_rows_in_memory, context.rng)
         if start is None:
-            optima = find_optima(problem, context, Approach(n_init))
+            self._warn_of_oddities(data)
+            optima = fit_model(problem, context, Approach(n_init))
         else:
-            optima = optimum_from(start, problem, context.threads)
+            optima = fit_from(start, problem, context.threads)
         for caution in filter(None, [*optima.cautions(), optima.set_aside()]):
             warnings.warn(caution, FitWarning, stacklevel=2)
         return self._adopt(Fit.of(optima))
@@ -230,7 +265,7 @@ class EMMixture(Mixture):
     def _adopt(self, fit: Fit) -> Self:
         self.__dict__.pop("optima_", None)
         self._fit = fit
-        self._show(fit.best, fit.predictor, fit.n_empty_rows)
+        self._show(fit.parameters[0], fit.predictor, fit.n_empty_rows)
         self.log_likelihood_, self.converged_ = fit.log_likelihood, bool(fit.summary.converged[0])
         self.n_parameters_, self.n_iter_ = fit.spec.n_parameters, fit.n_iter
         self.n_starts_, self.n_replications_ = fit.n_starts, fit.n_replications
@@ -241,7 +276,7 @@ class EMMixture(Mixture):
     def optima_(self) -> pd.DataFrame:
         """Every distinct optimum found, with its likelihood, flaws and parameters."""
         check_is_fitted(self)
-        parameters = {name: list(values) for name, values in self._fit.optima._asdict().items()}
+        parameters = {name: list(values) for name, values in self._fit.shown._asdict().items()}
         return self._fit.summary_table().assign(**parameters)
 
     @property
@@ -250,7 +285,9 @@ class EMMixture(Mixture):
         return np.linalg.inv(self.covariances_)
 
     def _criteria(self, totals: Totals) -> Criteria:
-        return Criteria(totals.log_density, self.n_parameters_, totals.total_weight, totals.n_rows)
+        are_sampling = self.weights_are == "sampling" or (self.weights_are == "auto" and totals.n_fractional)
+        sums = totals.total_weight, totals.n_rows, totals.squared_weight if are_sampling else None
+        return Criteria(totals.log_density, self.n_parameters_, *sums)
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion, -2 log L + p log n.
@@ -260,7 +297,7 @@ class EMMixture(Mixture):
         X : array, data frame or Dask collection of shape (n_rows, n_columns)
             Usually the data that were fitted.
         sample_weight : array of shape (n_rows,), optional
-            How many times each row counts. Weights that average under 1 are scaled to average 1.
+            Sampling weights are scaled to sum to their effective number of rows.
 
         Returns
         -------
@@ -399,9 +436,10 @@ class EMMixture(Mixture):
         if method not in ("information", "bootstrap") or not 0 < level < 1:
             raise InputError('method must be "information" or "bootstrap", and level in (0, 1).')
         values, context = self._new_values(X), Context.of(self.random_state, self.n_jobs)
-        data = Observations.prepare(values, sample_weight, self._column_names(), self.resolution_)
-        problem = Problem.of(data, self._fit.spec, **self._care())
-        optima = self._fit.with_rivals(problem.data.scaling)
+        names, scaling = self._column_names(), self._fit.scaling
+        data = Observations.as_fitted(values, sample_weight, names, scaling, self.weights_are)
+        problem = Problem(data, self._fit.spec, **self._care())
+        optima = self._fit.with_rivals()
         if method == "information":
             return information_table(problem.data, optima[0], level, context.threads)
         n_resamples = check_count("n_resamples", n_resamples, 2)
@@ -413,5 +451,5 @@ class EMMixture(Mixture):
 
 def em_mixture_of(fit: Fit, feature_names: Sequence[str] | None, **settings: Any) -> EMMixture:
     """The estimator for a fit that was made elsewhere, or saved."""
-    model = EMMixture(fit.spec.n_components, covariance_type=fit.spec.form.name, **settings)
+    model = EMMixture(fit.spec.n_components, covariance_type=fit.spec.form.name, **arguments_for(fit.spec, fit.scaling, fit.names) | settings)
     return model._adopt(fit)._expect_names(feature_names)

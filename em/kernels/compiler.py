@@ -2,6 +2,7 @@
 
     @kernel   called from Python; may allocate
     @routine  called from compiled code, by address: compiled once however many callers it has
+    @optional a routine that few models need: compiled only once its `prepare` is called
     @inner    called from compiled code, and compiled into each caller
     @entry    a routine that may allocate, for code that another library compiles
     @shared   a plain function that kernels and entries may also call
@@ -13,6 +14,7 @@ Loop counters are often cast to `np.uint64`. That spares the test for a negative
 stop the loop from being vectorised.
 """
 
+import ctypes
 import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -22,7 +24,7 @@ from typing import Annotated, Any, get_type_hints
 
 import numba
 import numpy as np
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, imputils
 from numba.core.caching import FunctionCache, NullCache
@@ -79,14 +81,15 @@ def _globals_named_by(function: Compiled) -> list[Any]:
 
 
 @cache
-def _callees(function: Compiled) -> frozenset[Any]:
+def _callees(function: Compiled, through_optional: bool = True) -> frozenset[Any]:
     """Every compiled function that this one reaches."""
     found, waiting = set(), [function]
     while waiting:
         for each in _globals_named_by(waiting.pop()):
             if hasattr(each, "py_func") and each.py_func is not function and each not in found:
                 found.add(each)
-                waiting.append(each.py_func)
+                if through_optional or not hasattr(each, "prepare"):
+                    waiting.append(each.py_func)
     return frozenset(found)
 
 
@@ -118,7 +121,7 @@ def _own_ingredients(function: Compiled) -> frozenset[str]:
 
 def _publish_callees(function: Compiled) -> None:
     """Give every routine that this function calls an address, before it is loaded or compiled."""
-    for callee in _callees(function):
+    for callee in _callees(function, through_optional=False):
         if hasattr(callee, "publish"):
             callee.publish()
 
@@ -182,12 +185,26 @@ def routine(function: Compiled) -> Compiled:
     return _called_by_address(function, _INTERNAL_OPTIONS)
 
 
+def optional(function: Compiled) -> Any:
+    """Callers find it through a slot, which is empty until `prepare` has been called."""
+    return _called_by_address(function, _INTERNAL_OPTIONS, ctypes.c_void_p())
+
+
 def entry(function: Compiled) -> Any:
     """Its `publish` must be called before code that calls it is compiled or loaded."""
     return _called_by_address(function, {**_OPTIONS, "no_cpython_wrapper": True})
 
 
-def _called_by_address(function: Compiled, options: dict[str, Any]) -> Compiled:
+def _in_slot(context: Any, builder: Any, prototype: Any, symbol: str) -> Any:
+    slot = builder.module.globals.get(symbol)
+    slot = slot or ir.GlobalVariable(builder.module, prototype.as_pointer(), symbol)
+    callee = builder.load(slot, typ=prototype.as_pointer())
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, callee)):
+        context.call_conv.return_user_exc(builder, RuntimeError, (f"{symbol} is not prepared",))
+    return callee
+
+
+def _called_by_address(function: Compiled, options: dict[str, Any], slot: Any = None) -> Compiled:
     *arguments, result = map(_machine_type, get_type_hints(function, include_extras=True).values())
     symbol = f"{function.__module__}.{function.__name__}"
 
@@ -196,7 +213,11 @@ def _called_by_address(function: Compiled, options: dict[str, Any]) -> Compiled:
         compiled = _cached(function, options)
         compiled.compile(result(*arguments))
         code = compiled.overloads[tuple(arguments)]
-        binding.add_symbol(symbol, code.library.get_pointer_to_function(code.fndesc.mangled_name))
+        address = code.library.get_pointer_to_function(code.fndesc.mangled_name)
+        if slot is None:
+            binding.add_symbol(symbol, address)
+        else:
+            slot.value = address
         return compiled  # held here, so that the machine code stays loaded
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -204,7 +225,10 @@ def _called_by_address(function: Compiled, options: dict[str, Any]) -> Compiled:
         values = [context.cast(builder, *argument) for argument in given]
         convention = context.call_conv
         prototype = convention.get_function_type(result, arguments)
-        callee = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+        if slot is None:
+            callee = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+        else:
+            callee = _in_slot(context, builder, prototype, symbol)
         status, value = convention.call_function(builder, callee, result, arguments, values)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
@@ -214,7 +238,12 @@ def _called_by_address(function: Compiled, options: dict[str, Any]) -> Compiled:
     def call(typer: Any, *args: Any) -> Any:
         return result(types.StarArgTuple.from_types(args)), emit
 
-    call.py_func, call.publish = function, publish
+    call.py_func = function
+    if slot is None:
+        call.publish = publish
+    else:
+        binding.add_symbol(symbol, ctypes.addressof(slot))
+        call.prepare = publish
     return call
 
 

@@ -1,4 +1,4 @@
-"""Stage 2: the density of a component. A family's density, derivatives and draws all belong here.
+"""Stage 2: the density of a component.
 
 For a normal component with weight w, and precision U'U where U is lower triangular,
 
@@ -13,9 +13,10 @@ import numpy as np
 
 from ..core.arrays import Array
 from .compiler import Matrix, Stack, Vector, inner, kernel, routine
-from .layout import Layout, matrices
+from .layout import COUNT, NU_SCORE, TAIL, Layout, extra, matrices
 from .linalg import LOG_2PI, cholesky, invert_lower, log_diagonal, lower_gram
 from .simd import WIDTH, load, splat, store
+from .student import factorise_tails
 
 FEW_COLUMNS = 4
 
@@ -23,7 +24,15 @@ FEW_COLUMNS = 4
 @routine
 def factorise(parameters: Vector, layout: Layout, factors: Vector, root: Matrix) -> bool:
     """Parameters to factors. False unless they describe a mixture. `root` is scratch memory."""
-    d = layout.n_columns
+    d, constant = layout.n_columns, -0.5 * layout.n_columns * LOG_2PI
+    if layout.student and not factorise_tails(parameters, layout, factors):
+        return False
+    if layout.noise:
+        at = extra(layout, layout.n_components)
+        if not 0.0 < parameters[at] < 1.0:
+            return False
+        factors[at] = math.log(parameters[at])
+        constant += math.log1p(-parameters[at])
     for k in range(layout.n_components):
         component, factor = matrices(parameters, layout)[k], matrices(factors, layout)[k]
         if not component[d, d] >= 0.0:
@@ -40,7 +49,7 @@ def factorise(parameters: Vector, layout: Layout, factors: Vector, root: Matrix)
         for j in range(d + 1):
             factor[d, j] = component[d, j]
         # The weight now ends the diagonal, so this is log det U + log w.
-        factor[d, d] = log_diagonal(factor, d + 1) - 0.5 * d * LOG_2PI
+        factor[d, d] = log_diagonal(factor, d + 1) + constant
     return True
 
 
@@ -55,9 +64,9 @@ def factorise_each(parameters: Array, layout: Layout, factors: Array, root: Arra
 
 @inner
 def log_joint(
-    factor: Matrix, diagonal: bool, centred: Matrix, out: Matrix, k: int, size: int
+    factor: Matrix, peak: float, diagonal: bool, centred: Matrix, out: Matrix, k: int, size: int
 ) -> None:
-    """out[k] = log(weight x density) of each centred row."""
+    """out[k] = peak - |U c|^2 / 2 for each centred row."""
     d = len(centred)
     # Four lines of U at a time, so that each column is loaded once for four products.
     n_tiled = 0 if diagonal else d - d % 4
@@ -78,11 +87,11 @@ def log_joint(
                 for j in range(i):
                     z = z + load(centred, j, r) * factor[i, j]
             distance = distance + z * z
-        store(out, k, r, factor[d, d] - distance * 0.5)
+        store(out, k, r, peak - distance * 0.5)
 
 
 @inner
-def log_joint_of_few(factor: Matrix, values: Matrix, out: Matrix, k: int, size: int) -> None:
+def log_joint_of_few(factor: Matrix, peak: float, values: Matrix, out: Matrix, k: int, size: int) -> None:
     """The same for up to `FEW_COLUMNS`, from rows that are complete and not yet centred.
 
     Written out, it is nearly three times as fast: with so few columns, the loops cost more than
@@ -106,7 +115,7 @@ def log_joint_of_few(factor: Matrix, values: Matrix, out: Matrix, k: int, size: 
                     z = c0 * factor[3, 0] + c1 * factor[3, 1] + c2 * factor[3, 2]
                     z = z + c3 * factor[3, 3]
                     distance = distance + z * z
-        store(out, k, r, factor[d, d] - distance * 0.5)
+        store(out, k, r, peak - distance * 0.5)
 
 
 @routine
@@ -121,17 +130,17 @@ def _multiply(left: Matrix, right: Matrix, product: Matrix, d: int) -> None:
 
 
 @routine
-def derivatives(factor: Matrix, sums: Matrix, diagonal: bool, scratch: Stack, out: Matrix) -> None:
+def derivatives(factor: Matrix, sums: Matrix, count: float, diagonal: bool, scratch: Stack, out: Matrix) -> None:
     """Of the log-likelihood, in one component's log weight, mean and covariance.
 
-    By Fisher's identity, with P the precision and n, s and T the moments, they are
+    By Fisher's identity, with P the precision, n the count, and s and T the moments, they are
 
         n,     P s,     (P T P - n P) / 2
 
     `out` is laid out as the parameters are, and comes as zeros. P is left in scratch[0].
     """
     d, precision, product = len(factor) - 1, scratch[0], scratch[1]
-    count = out[d, d] = sums[d, d]
+    out[d, d] = count
     if diagonal:
         for j in range(d):
             own = precision[j, j] = factor[j, j] ** 2
@@ -150,15 +159,34 @@ def derivatives(factor: Matrix, sums: Matrix, diagonal: bool, scratch: Stack, ou
             out[i, j] = 0.5 * (out[i, j] - count * precision[i, j])
 
 
+@routine
+def count_of(moments: Vector, layout: Layout, k: int) -> float:
+    """The sum of component k's memberships."""
+    if layout.student:
+        return moments[extra(layout, k) + COUNT]
+    return matrices(moments, layout)[k, layout.n_columns, layout.n_columns]
+
+
+@routine
+def all_derivatives(
+    factors: Vector, moments: Vector, layout: Layout, scratch: Stack, out: Vector
+) -> None:
+    """Those of each component, then in each nu, and in the log odds of the noise weight."""
+    total = 0.0
+    for k in range(layout.n_components):
+        factor, sums = matrices(factors, layout)[k], matrices(moments, layout)[k]
+        count = count_of(moments, layout, k)
+        total += count
+        derivatives(factor, sums, count, layout.diagonal, scratch, matrices(out, layout)[k])
+        if layout.student:
+            out[extra(layout, k) + TAIL] = moments[extra(layout, k) + NU_SCORE]
+    if layout.noise:
+        at = extra(layout, layout.n_components)
+        out[at] = moments[at] - (total + moments[at]) * math.exp(factors[at])
+
+
 @kernel
 def derivatives_of_each(
     factors: Array, moments: Array, layout: Layout, scratch: Array, out: Array
 ) -> None:
-    for k in range(layout.n_components):
-        factor, sums = matrices(factors, layout)[k], matrices(moments, layout)[k]
-        derivatives(factor, sums, layout.diagonal, scratch, matrices(out, layout)[k])
-
-
-def standard_draws(n_rows: int, n_columns: int, rng: np.random.Generator) -> Array:
-    """Rows of a component whose mean is zero and whose covariance is the identity."""
-    return rng.standard_normal((n_rows, n_columns))
+    all_derivatives(factors, moments, layout, scratch, out)

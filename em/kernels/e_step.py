@@ -9,12 +9,14 @@ Where only the log-likelihood is wanted, and rows have no weights, one log serve
 """
 
 from . import simd
-from .block import LOG_DENSITY, MARGINAL_CONSTANT, ROW_WEIGHT, Rows, Workspace
+from .block import LOG_DENSITY, MARGINAL_CONSTANT, NOISE, ROW_WEIGHT, Rows, Workspace
+from .censoring import add_log_chances
 from .compiler import Matrix, Vector, routine
 from .components import FEW_COLUMNS, log_joint, log_joint_of_few
-from .layout import Layout, matrices
+from .layout import Layout, extra, matrices
 from .observe import centre_rows, complete_rows
 from .simd import WIDTH, load, splat, store
+from .student import from_distances, nu_of
 
 
 @routine
@@ -50,17 +52,26 @@ def expect(
     factors: Vector, layout: Layout, rows: Rows, size: int, work: Workspace, each_row: bool
 ) -> float:
     """Fill in each row's memberships, and its log density if asked. Returns their weighted sum."""
-    incomplete = rows.incomplete
+    incomplete, d, membership = rows.incomplete, layout.n_columns, work.membership
     for k in range(layout.n_components):
         factor = matrices(factors, layout)[k]
-        if layout.n_columns <= FEW_COLUMNS and not (incomplete or layout.diagonal):
-            log_joint_of_few(factor, work.values, work.membership, k, size)
-            continue
-        centre_rows(factor, work.values, work.centred, size)
-        if incomplete:
-            complete_rows(work, k, size)
-        log_joint(factor, layout.diagonal, work.centred, work.membership, k, size)
-        if incomplete:
+        peak = 0.0 if layout.student else factor[d, d]
+        if d <= FEW_COLUMNS and not (incomplete or layout.diagonal):
+            log_joint_of_few(factor, peak, work.values, membership, k, size)
+        else:
+            centre_rows(factor, work.values, work.centred, size)
+            if incomplete:
+                complete_rows(work, k, size)
+            log_joint(factor, peak, layout.diagonal, work.centred, membership, k, size)
+        if layout.student:
+            from_distances(factors, layout, factor[d, d], incomplete, work, k, size)
+        elif incomplete:
             for r in range(size):
-                work.membership[k, r] += work.per_row[MARGINAL_CONSTANT, r]
-    return _normalise(work.membership, work.per_row, size, each_row or len(rows.row_weights) > 0)
+                membership[k, r] += work.per_row[MARGINAL_CONSTANT, r]
+        if len(rows.limits):
+            add_log_chances(work, layout, factor, nu_of(factors, layout, k), k, size)
+    if layout.noise:
+        log_weight = factors[extra(layout, layout.n_components)]
+        for r in range(0, size, WIDTH):
+            store(membership, layout.n_components, r, load(work.per_row, NOISE, r) + log_weight)
+    return _normalise(membership, work.per_row, size, each_row or len(rows.row_weights) > 0)

@@ -10,6 +10,14 @@ roles:
     moments     sum of r c c' (lower triangle)   sum of r c  sum of r
 
 where r is a row's membership times its row weight, and c is the row less the component's mean.
+A Student t component's r is also multiplied by the row's precision, and it has three extras. A
+noise component has one shared number; the other weights sum to 1 without it.
+
+    role        extras                                shared
+    parameters  1 / nu                                noise weight
+    factors     nu, and two constants                 its log
+    moments     sum of memberships, the score in nu   sum of memberships
+
 Outside compiled code, only `mixture.parameters` knows this.
 """
 
@@ -19,7 +27,12 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..core.settings import SETTINGS
-from .compiler import Indices, Vector, routine, stack_view
+from .compiler import Indices, Vector, routine, shared, stack_view
+
+NORMAL, OWN_NU, ONE_NU, FIXED_NU = range(4)
+N_STUDENT_EXTRAS = 3
+TAIL = 0  # among the parameters' extras
+COUNT, NU_SCORE = range(2)  # among the moments'
 
 
 class Layout(NamedTuple):
@@ -30,6 +43,9 @@ class Layout(NamedTuple):
     diagonal: bool
     n_extras: int = 0  # for each component
     n_shared: int = 0
+    tails: int = NORMAL
+    student: bool = False
+    noise: bool = False
 
     @property
     def first_extra(self) -> int:
@@ -44,18 +60,30 @@ class Layout(NamedTuple):
         """The length of the vector."""
         return self.first_shared + self.n_shared
 
-    def pass_cost(self, n_rows: int, incomplete: bool) -> float:
-        """Nominal seconds for one pass over this many rows."""
+    def pass_cost(self, n_rows: int, incomplete: bool, n_censored: int = 0) -> float:
+        """Nominal seconds for one pass over this many rows, with so many censored cells."""
         costs, d = SETTINGS.costs, self.n_columns
         if self.diagonal:
             per_density = costs.per_diagonal_column * d
         else:
             per_density = costs.per_full_column * d + costs.per_covariance_entry * d * d
         per_density += costs.per_row_and_component
+        if self.student:
+            per_density += costs.per_student_density
         if incomplete:
             per_density *= costs.missing_cells_factor
         per_row = self.n_components * per_density + costs.per_cell_read * d
-        return 1e-9 * (n_rows * per_row + self.n_components * (costs.per_factorisation + d**3))
+        censoring = n_censored * costs.per_censored_cell
+        if self.student:
+            censoring *= costs.student_censoring_factor
+        per_component = costs.per_factorisation + d**3 + censoring
+        return 1e-9 * (n_rows * per_row + self.n_components * per_component)
+
+
+@shared
+def extra(layout: Layout, k: int) -> int:
+    """Where component k's extras start. With k = K, where the shared numbers do."""
+    return layout.n_components * (layout.n_columns + 1) ** 2 + k * layout.n_extras
 
 
 @intrinsic

@@ -14,12 +14,16 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.forms import EQUAL, IDENTITY, VARIABLE, Form
+from ..core.settings import SETTINGS
 from .compiler import Matrix, Stack, Vector, kernel, routine
+from .components import count_of
 from .decomposition import DecompositionScratch, decompose, decomposition_scratch, pool
 from .floor import FloorScratch, floor_scratch, raise_to_floor, shortfall
-from .layout import Layout, matrices
+from .layout import FIXED_NU, TAIL, Layout, extra, matrices
 from .linalg import cholesky, copy_corner, invert_lower, log_diagonal, lower_gram
+from .student import update_tails
 
+_LEAST_NOISE = SETTINGS.noise.least_weight
 _LEAST_COUNT = 1e-200  # so that an empty component divides by something
 
 
@@ -46,19 +50,19 @@ def m_step_scratch(layout: Layout) -> Scratch:
 
 @routine
 def _read_moments(
-    sums: Stack, old: Stack, diagonal: bool, counts: Vector, scatter: Stack, new: Stack
+    moments: Vector, layout: Layout, old: Stack, diagonal: bool, counts: Vector, scatter: Stack, new: Stack
 ) -> None:
     """The new weights and means, and each component's count and scatter."""
-    n_components, d = len(sums), sums.shape[1] - 1
+    n_components, d, sums = layout.n_components, layout.n_columns, matrices(moments, layout)
     total = 0.0
     for k in range(n_components):
-        counts[k] = max(sums[k, d, d], _LEAST_COUNT)
+        counts[k] = max(count_of(moments, layout, k), _LEAST_COUNT)
         total += counts[k]
     for k in range(n_components):
-        per_row = 1.0 / counts[k]
+        per_row, per_precision = 1.0 / counts[k], 1.0 / max(sums[k, d, d], _LEAST_COUNT)
         new[k, d, d] = counts[k] / total
         for i in range(d):
-            shift = sums[k, d, i] * per_row
+            shift = sums[k, d, i] * per_precision
             new[k, d, i] = old[k, d, i] + shift
             for j in range(i + 1):
                 if diagonal and j < i:
@@ -66,6 +70,22 @@ def _read_moments(
                 else:
                     value = (sums[k, i, j] - shift * sums[k, d, j]) * per_row
                 scatter[k, i, j] = scatter[k, j, i] = value
+
+
+@routine
+def _update_others(moments: Vector, old: Vector, layout: Layout, counts: Vector, new: Vector) -> None:
+    """The degrees of freedom and the noise weight."""
+    if layout.tails == FIXED_NU:
+        for k in range(layout.n_components):
+            new[extra(layout, k) + TAIL] = old[extra(layout, k) + TAIL]
+    elif layout.student:
+        update_tails(moments, old, layout, new)
+    if layout.noise:
+        at = extra(layout, layout.n_components)
+        total = moments[at]
+        for k in range(layout.n_components):
+            total += counts[k]
+        new[at] = min(max(moments[at] / total, _LEAST_NOISE), 1.0 - _LEAST_NOISE)
 
 
 @routine
@@ -125,9 +145,10 @@ def maximise(
     exact solution, its covariances are kept if they fit better, so the likelihood cannot fall.
     """
     n_components, d = layout.n_components, layout.n_columns
-    sums, before, after = matrices(moments, layout), matrices(old, layout), matrices(new, layout)
+    before, after = matrices(old, layout), matrices(new, layout)
     counts, scatter, diagonal = scratch.counts, scratch.scatter, form.orientation == IDENTITY
-    _read_moments(sums, before, diagonal, counts, scatter, after)
+    _read_moments(moments, layout, before, diagonal, counts, scatter, after)
+    _update_others(moments, old, layout, counts, new)
 
     free_or_tied = form.shape == form.volume and (diagonal or form.orientation == form.volume)
     if free_or_tied and form.volume == EQUAL:
@@ -153,7 +174,7 @@ def maximise(
     decompose(form, scatter, counts, floor, axes, scratch.decomposition, after)
     _inflate_to_floor(form, floor, scratch.floor, after)
     if len(fallback):
-        _read_moments(sums, before, diagonal, counts, scatter, after)
+        _read_moments(moments, layout, before, diagonal, counts, scatter, after)
         kept, root, inverse_root = matrices(fallback, layout), scratch.root, scratch.inverse_root
         found = _discrepancy(after, counts, scatter, root, inverse_root)
         if not found <= _discrepancy(kept, counts, scatter, root, inverse_root):

@@ -10,16 +10,18 @@ sum; the Gibbs sampler instead adds a draw with that covariance to c.
 """
 
 from . import simd
-from .block import Workspace
+from .block import Rows, Workspace
+from .censoring import truncate_run
 from .compiler import REGISTER, Matrix, Vector, routine
 from .components import FEW_COLUMNS
-from .layout import Layout, matrices
+from .layout import Layout, extra, matrices
 from .observe import centre_rows, complete_run
 from .simd import WIDTH, load, load_one, splat, splat_one, store, total
+from .student import nu_of, weigh_by_precision
 
 
 @routine
-def _account_for_gaps(work: Workspace, k: int, size: int, simulate: bool, sums: Matrix) -> None:
+def _account_for_gaps(work: Workspace, layout: Layout, factor: Matrix, nu: float, k: int, size: int, censored: bool, simulate: bool, sums: Matrix) -> None:
     gaps, missing, first = work.gaps, work.gaps.columns, 0
     while first < size:
         end = gaps.run_end[first]
@@ -34,6 +36,8 @@ def _account_for_gaps(work: Workspace, k: int, size: int, simulate: bool, sums: 
                         work.centred[missing[b], r] += gaps.root[a, b] * work.noise[missing[a], r]
                 else:
                     sums[missing[a], missing[b]] += run_membership * gaps.covariance[a, b]
+        if censored and n_missing and not simulate:
+            truncate_run(work, layout, factor, nu, k, n_missing, first, sums)
         first = end
 
 
@@ -113,7 +117,7 @@ def _add_few_columns(factor: Matrix, work: Workspace, k: int, size: int, sums: M
 def add_moments(
     factors: Vector,
     layout: Layout,
-    incomplete: bool,
+    rows: Rows,
     simulate: bool,
     size: int,
     work: Workspace,
@@ -121,16 +125,24 @@ def add_moments(
 ) -> None:
     """Add the block's moments under the memberships that the workspace holds."""
     centred, weighted, membership = work.centred, work.weighted, work.membership
-    d = layout.n_columns
+    d, incomplete = layout.n_columns, rows.incomplete
     n_tiled = 0 if layout.diagonal else d - d % 4
+    if layout.noise:
+        count = splat(0.0)
+        for r in range(0, size, WIDTH):
+            count = count + load(membership, layout.n_components, r)
+        moments[extra(layout, layout.n_components)] += total(count)
     for k in range(layout.n_components):
         factor, sums = matrices(factors, layout)[k], matrices(moments, layout)[k]
+        if incomplete:
+            centre_rows(factor, work.values, centred, size)
+            nu, censored = nu_of(factors, layout, k), len(rows.limits) > 0
+            _account_for_gaps(work, layout, factor, nu, k, size, censored, simulate, sums)
+        if layout.student:
+            weigh_by_precision(layout, work, k, size, moments)
         if d <= FEW_COLUMNS and not (incomplete or layout.diagonal):
             _add_few_columns(factor, work, k, size, sums)
             continue
-        if incomplete:
-            centre_rows(factor, work.values, centred, size)
-            _account_for_gaps(work, k, size, simulate, sums)
         count = splat(0.0)
         for r in range(0, size, WIDTH):
             count = count + load(membership, k, r)

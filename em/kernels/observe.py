@@ -16,7 +16,7 @@ import math
 
 import numpy as np
 
-from .block import MARGINAL_CONSTANT, Gaps, Rows, Workspace
+from .block import MARGINAL_CONSTANT, N_OBSERVED, Gaps, Rows, Workspace
 from .compiler import Matrix, Vector, inner, routine
 from .layout import Layout, matrices
 from .linalg import LOG_2PI, cholesky, invert_lower, lower_gram
@@ -84,10 +84,11 @@ def complete_rows(work: Workspace, k: int, size: int) -> None:
     """Complete every centred row under component k, and note its marginal constant."""
     gaps, first = work.gaps, 0
     while first < size:
-        constant = 0.0
-        for a in range(complete_run(work.values, work.centred, gaps, k, first)):
+        constant, n_missing = 0.0, complete_run(work.values, work.centred, gaps, k, first)
+        for a in range(n_missing):
             constant += 0.5 * LOG_2PI + math.log(gaps.root[a, a])
         end = gaps.run_end[first]
         for r in range(first, end):
             work.per_row[MARGINAL_CONSTANT, r] = constant
+            work.per_row[N_OBSERVED, r] = len(work.values) - n_missing
         first = end

@@ -31,7 +31,7 @@ def run_pass(
         load_block(rows, first, size, work)
         log_likelihood += expect(factors, layout, rows, size, work, False)
         if len(moments):
-            add_moments(factors, layout, rows.incomplete, False, size, work, moments)
+            add_moments(factors, layout, rows, False, size, work, moments)
     return log_likelihood
 
 
@@ -64,7 +64,7 @@ def pass_for_each_row(
 ) -> None:
     """Under each of a stack of mixtures, fill log_density[s, row] and membership[s, k, row].
 
-    `membership` may be empty. Rows are counted from `start`.
+    `membership` may be empty. Any noise comes last in it. Rows are counted from `start`.
     """
     for first in range(start, stop, BLOCK):
         size = min(BLOCK, stop - first)
@@ -76,6 +76,6 @@ def pass_for_each_row(
             for r in range(np.uint64(size)):
                 log_density[s, offset + r] = work.per_row[LOG_DENSITY, r]
             if len(membership):
-                for k in range(layout.n_components):
+                for k in range(len(work.membership)):
                     for r in range(np.uint64(size)):
                         membership[s, k, offset + r] = work.membership[k, r]

@@ -36,12 +36,12 @@ from .block import Rows, Workspace
 from .compiler import Matrix, Stack, Vector, kernel, routine
 from .components import factorise
 from .decomposition import forget_axes
-from .layout import Layout, matrices
+from .layout import ONE_NU, OWN_NU, TAIL, Layout, extra, matrices
 from .linalg import copy
 from .m_step import Scratch, maximise
 from .passes import run_pass
 
-_SETTINGS = SETTINGS.squarem
+_SETTINGS, _RETREATS = SETTINGS.squarem, SETTINGS.student.retreats
 
 # The lines of a run's `points`: the one to evaluate next, p0, p1, p2, and CURRENT's factors.
 CURRENT, FIRST, SECOND, THIRD, FACTORS = range(5)
@@ -58,6 +58,7 @@ RUN = np.dtype(
         ("cycle_log_likelihood", float),  # at p1 of the last cycle
         ("longest_leap", float),
         ("slowness", float),
+        ("retreats", np.int64),  # left for the last plain step, if it has lost likelihood
         ("warm_up_steps", np.int64),  # still to be taken, under the form below
         ("warm_up_volume", np.int64),
         ("warm_up_shape", np.int64),
@@ -96,6 +97,13 @@ def _leap_length(points: Matrix, layout: Layout) -> float:
                     information = weight / (p1[j, j] * p1[i, i])
                 step += information * (p1[i, j] - p0[i, j]) ** 2
                 bend += information * (p2[i, j] - 2.0 * p1[i, j] + p0[i, j]) ** 2
+    # The tails 1 / nu have an information of a few for each row, and the noise is one more weight.
+    for i in range(extra(layout, 0), points.shape[1]):
+        t0, t1, t2 = points[FIRST, i], points[SECOND, i], points[THIRD, i]
+        is_noise = i == extra(layout, layout.n_components)
+        information = 1.0 / t1 if is_noise else 1.0 / layout.n_components
+        step += information * (t1 - t0) ** 2
+        bend += information * (t2 - 2.0 * t1 + t0) ** 2
     return math.sqrt(step / bend) if bend > 0.0 else 1.0
 
 
@@ -148,6 +156,26 @@ def _plain_step(
     maximise(moments, old, fallback, rules.layout, form, rules.floor, axes, scratch, new)
     copy(new, points[CURRENT])
     run.n_steps += 1
+    # The likelihood at a start or a leap is no mark to hold the next step to.
+    may_overshoot = rules.layout.tails in (OWN_NU, ONE_NU) and run.phase not in (OPENING, LEAPT)
+    run.retreats = _RETREATS if may_overshoot else 0
+
+
+@routine
+def _retreat(points: Matrix, run: Run, log_likelihood: float, layout: Layout, root: Matrix) -> bool:
+    """If the last plain step lost likelihood, take back half of its change in nu, or at last all.
+
+    With nu as it was, the step is one of EM and cannot lose.
+    """
+    lost = log_likelihood < run.log_likelihood - _SETTINGS.rounding * abs(log_likelihood)
+    if not (lost and run.retreats > 0 and run.phase in (AT_FIRST, AT_SECOND)):
+        return False
+    run.retreats -= 1
+    before, kept = FIRST if run.phase == AT_SECOND else SECOND, 0.5 if run.retreats else 0.0
+    for k in range(layout.n_components):
+        at = extra(layout, k) + TAIL
+        points[CURRENT, at] = points[before, at] + kept * (points[CURRENT, at] - points[before, at])
+    return factorise(points[CURRENT], layout, points[FACTORS], root)
 
 
 @routine
@@ -162,7 +190,10 @@ def _advance(
 ) -> None:
     """Take the pass at CURRENT. Set the next CURRENT and its factors, or the run's status."""
     layout, out_of_steps = rules.layout, run.n_steps >= rules.max_steps
+    if _retreat(points, run, log_likelihood, layout, scratch.root):
+        return
     if run.phase == LANDED and not log_likelihood >= run.log_likelihood:
+        run.retreats = _RETREATS if layout.tails in (OWN_NU, ONE_NU) else 0
         run.longest_leap = max(_SETTINGS.shrinkage * run.longest_leap, 1.0)
         run.phase = AT_FIRST
         copy(points[THIRD], points[CURRENT])

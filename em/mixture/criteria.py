@@ -15,10 +15,11 @@ class Criteria:
     n_parameters: int
     total_weight: float
     n_rows: float
+    squared_weight: float | None = None  # the sum of the squares, of sampling weights
 
     @property
     def _unit_weight(self) -> float:
-        return unit_weight_of(self.total_weight, self.n_rows)
+        return unit_weight_of(self.total_weight, self.n_rows, self.squared_weight)
 
     @property
     def _deviance(self) -> float:

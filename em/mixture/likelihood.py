@@ -11,18 +11,21 @@ from ..data.observations import Observations
 from ..kernels.block import BLOCK, Rows, workspace
 from ..kernels.components import derivatives_of_each
 from ..kernels.passes import pass_for_each_row
-from .parameters import Components, Parameters
+from .parameters import Parameters
 
 # A chunk of results holds about this many numbers, and at most this many rows.
 _CHUNK_CELLS, _CHUNK_ROWS = 2**20, 2**16
 
 
-def score(data: Observations, parameters: Parameters, threads: int = 1) -> Components:
-    """The log-likelihood's derivatives in the log weights, the means and the covariances."""
+def score(data: Observations, parameters: Parameters, threads: int = 1) -> Parameters:
+    """The log-likelihood's derivatives, each in its parameter's place.
+
+    They are in the log weights, the means, the covariances, each nu, and the noise's log odds.
+    """
     factors, layout, d = parameters.factors(), parameters.spec.layout, data.n_columns
     moments, found = data.sum_moments(factors, layout, threads)[1], np.zeros(layout.size)
     derivatives_of_each(factors, moments, layout, np.zeros((2, d, d)), found)
-    return parameters.with_vector(found).components
+    return parameters.with_vector(found)
 
 
 class RowResults(NamedTuple):
@@ -30,7 +33,7 @@ class RowResults(NamedTuple):
 
     span: slice
     log_density: Array  # (mixture, row)
-    membership: Array  # (mixture, component, row); empty unless asked for
+    membership: Array  # (mixture, component, row), with any noise last; empty unless asked for
 
 
 def evaluate_rows(
@@ -39,12 +42,12 @@ def evaluate_rows(
     """A few rows at a time, so that memory does not grow as mixtures times rows."""
     factors, layout = stack.factors(), stack.spec.layout
     n_blocks = max(_CHUNK_CELLS // (len(stack) * layout.n_components) // BLOCK, 1)
-    size = min(n_blocks * BLOCK, _CHUNK_ROWS)
+    size, n_sources = min(n_blocks * BLOCK, _CHUNK_ROWS), layout.n_components + layout.noise
 
     def evaluate(start: int) -> RowResults:
         stop = min(start + size, rows.length)
         log_density = np.empty((len(stack), stop - start))
-        membership = np.empty((len(stack) if memberships else 0, layout.n_components, stop - start))
+        membership = np.empty((len(stack) if memberships else 0, n_sources, stop - start))
         work = workspace(layout)
         pass_for_each_row(rows, start, stop, factors, layout, work, log_density, membership)
         return RowResults(slice(start, stop), log_density, membership)

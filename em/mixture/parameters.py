@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.settings import SETTINGS
 from ..data.scaling import Scaling
 from ..kernels.components import factorise_each
+from ..kernels.layout import COUNT, TAIL
 from .specification import Specification
 
 
@@ -43,22 +45,29 @@ class Parameters:
     vector: Array
 
     @classmethod
-    def of(cls, spec: Specification, weights: Any, means: Array, covariances: Any) -> Parameters:
-        """`means` gives the shape of the stack; the others are broadcast to it."""
+    def of(cls, spec: Specification, weights: Any, means: Array, covariances: Any, others: Array | None = None) -> Parameters:
+        """`means` gives the shape of the stack. Without `others`, they take their first values."""
         parameters = cls(spec, np.zeros((*means.shape[:-2], spec.layout.size)))
         parameters.weights[...] = weights
         parameters.means[...] = means
         parameters.covariances[...] = covariances
+        if others is not None:
+            parameters.others[...] = others
+            return parameters
+        nu = spec.parts.nu if isinstance(spec.parts.nu, float) else SETTINGS.student.first_nu
+        parameters.tails[...], parameters.shared[...] = 1 / nu, SETTINGS.noise.first_weights[0]
         return parameters
 
     @classmethod
     def from_user_units(
-        cls, spec: Specification, scaling: Scaling, components: Components
+        cls, spec: Specification, scaling: Scaling, components: Components, others: Array | None = None
     ) -> Parameters:
+        """From the modelled scale."""
         covariances = components.covariances / np.outer(scaling.spread, scaling.spread)
-        return cls.of(spec, components.weights, scaling.standardise(components.means), covariances)
+        return cls.of(spec, components.weights, scaling.standardise(components.means), covariances, others)
 
     def in_user_units(self, scaling: Scaling) -> Components:
+        """On the modelled scale, with weights that sum to 1. Users see `shown`."""
         covariances = self.covariances * np.outer(scaling.spread, scaling.spread)
         return Components(self.weights.copy(), scaling.unstandardise(self.means), covariances)
 
@@ -87,6 +96,32 @@ class Parameters:
     def shared(self) -> Array:
         """(..., value): whatever belongs to no one component."""
         return self.vector[..., self.spec.layout.first_shared :]
+
+    @property
+    def others(self) -> Array:
+        """All that follows the weights, means and covariances. It is free of units."""
+        return self.vector[..., self.spec.layout.first_extra :]
+
+    @property
+    def tails(self) -> Array:
+        """(..., component, 1): 1 / nu. For normal components the last axis is empty."""
+        return self.extras[..., TAIL : TAIL + 1]
+
+    # What those amount to.
+
+    @property
+    def nu(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return 1 / self.tails.sum(axis=-1)
+
+    @property
+    def noise_weight(self) -> Array:
+        return np.asarray(self.shared.sum(axis=-1))
+
+    @property
+    def shares(self) -> Array:
+        """Of all the rows: the weights, less what any noise takes."""
+        return self.weights * (1 - self.noise_weight[..., None])
 
     @property
     def components(self) -> Components:
@@ -187,11 +222,14 @@ class Moments:
     vector: Array
 
     @classmethod
-    def of(cls, spec: Specification, counts: Array, products: Array) -> Moments:
+    def of(cls, spec: Specification, counts: Array, products: Array, noise: float | None = None) -> Moments:
         """Moments about the rows' own means, where the sums of r c vanish."""
         vector = np.zeros(spec.layout.size)
         _matrices(vector, spec)[:, -1, -1] = counts
         _matrices(vector, spec)[:, :-1, :-1] = products
+        others = Parameters(spec, vector)
+        noise = SETTINGS.noise.first_weights[0] * counts.sum() if noise is None else noise
+        others.extras[:, COUNT : COUNT + 1], others.shared[...] = counts[:, None], noise
         return cls(spec, vector)
 
     @property

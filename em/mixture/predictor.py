@@ -29,6 +29,18 @@ class Predictor:
     scaling: Scaling
     names: list[str]
     threads: int = 1
+    recorded: bool = False  # whether rows are as the user has them, and not yet modelled
+
+    def for_recorded_rows(self, recorded: bool = True) -> Predictor:
+        return replace(self, recorded=recorded)
+
+    def modelled(self, values: Array) -> Array:
+        return self.scaling.modelled(values) if self.recorded else values
+
+    @property
+    def n_sources(self) -> int:
+        """The components, and then any noise."""
+        return self.stack.spec.n_components + self.stack.spec.parts.noise
 
     def with_draws(self, chosen: slice | Array) -> Predictor:
         return replace(self, stack=self.stack[chosen])
@@ -38,17 +50,21 @@ class Predictor:
 
     @property
     def components(self) -> Components:
-        """The stack in the user's units."""
+        """The stack on the modelled scale."""
         return self.stack.in_user_units(self.scaling)
 
     def chunks(self, values: Array, memberships: bool = True) -> Iterator[RowResults]:
         """Each mixture's own results, a few rows at a time."""
         incomplete = has_missing(values, self.names)
-        rows = as_rows(values, None, self.scaling, incomplete)
+        modelled = self.modelled(values)
+        rows = as_rows(modelled, None, self.scaling, incomplete)
         log_spread = np.log(self.scaling.spread)
         for chunk in evaluate_rows(rows, self.stack, memberships=memberships, threads=self.threads):
-            if incomplete:
-                chunk.log_density[...] -= ~np.isnan(values[chunk.span]) @ log_spread
+            if self.recorded and self.scaling.transform is not None:
+                slopes = self.scaling.log_slopes(values[chunk.span], modelled[chunk.span])
+                chunk.log_density[...] += slopes
+            if rows.incomplete:
+                chunk.log_density[...] -= self.scaling.is_exact(modelled[chunk.span]) @ log_spread
             else:
                 chunk.log_density[...] -= log_spread.sum()
             yield chunk
@@ -58,17 +74,18 @@ class Predictor:
         for span, log_density, _ in self.chunks(values, memberships=False):
             result[span] = largest = log_density.max(axis=0)
             if len(self.stack) > 1:
-                result[span] += np.log(np.exp(log_density - largest).mean(axis=0))
+                finite = np.where(np.isinf(largest), 0.0, largest)
+                result[span] += np.log(np.exp(log_density - finite).mean(axis=0) + 1e-300)
         return result
 
     def membership(self, values: Array) -> Array:
-        result = np.empty((len(values), self.stack.spec.n_components))
+        result = np.empty((len(values), self.n_sources))
         for span, _, membership in self.chunks(values):
             result[span] = (membership[0] if len(self.stack) == 1 else membership.mean(axis=0)).T
         return result
 
     def membership_interval(self, values: Array, level: float) -> MembershipInterval:
-        result = MembershipInterval(*np.empty((3, len(values), self.stack.spec.n_components)))
+        result = MembershipInterval(*np.empty((3, len(values), self.n_sources)))
         n_outside = round((len(self.stack) - 1) * (1 - level) / 2)
         for span, _, membership in self.chunks(values):
             ordered = np.ascontiguousarray(membership.T)
@@ -78,11 +95,15 @@ class Predictor:
             result.upper[span] = ordered[..., -1 - n_outside]
         return result
 
+    def as_labels(self, sources: Array) -> Array:
+        """Noise is -1."""
+        return np.where(sources == self.stack.spec.n_components, -1, sources)
+
     def labels(self, values: Array) -> Array:
         result = np.empty(len(values), dtype=np.int64)
         for span, _, membership in self.chunks(values):
             result[span] = membership.sum(axis=0).argmax(axis=0)
-        return result
+        return self.as_labels(result) if self.stack.spec.parts.noise else result
 
     def log_certainty(self, values: Array) -> Array:
         """The log of each row's largest membership."""
@@ -98,4 +119,8 @@ class Predictor:
         return np.where(np.isnan(rows), np.nan, copies)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        return draw_rows(self.components, n_rows, rng)
+        rows, labels = draw_rows(self.stack, self.scaling, n_rows, rng)
+        if self.recorded:
+            return self.scaling.recorded(rows), labels
+        limits = self.scaling.modelled_limits
+        return rows if limits is None else np.clip(rows, *limits), labels

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..data.scaling import Scaling
 from .parameters import Parameters
+from .shown import shown
 from .specification import Specification
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def _correlated_pairs(spec: Specification) -> tuple[Array, Array]:
 
 def quantities(parameters: Parameters, scaling: Scaling) -> Array:
     """In the user's units, along the last axis, in the order of `quantity_table`."""
-    weights, means, covariances = parameters.in_user_units(scaling)
+    weights, means, covariances = shown(parameters, scaling)
     sds = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
     i, j = _correlated_pairs(parameters.spec)
     correlations = covariances[..., i, j] / (sds[..., i] * sds[..., j])
@@ -29,7 +30,8 @@ def quantities(parameters: Parameters, scaling: Scaling) -> Array:
         part.reshape(*stack_shape, math.prod(part.shape[len(stack_shape) :]))
         for part in (weights, means, sds, correlations)
     ]
-    return np.concatenate(parts, axis=-1)
+    nu = parameters.nu[..., : parameters.spec.n_components if parameters.spec.n_nus else 0]
+    return np.concatenate([*parts, nu, parameters.shared], axis=-1)
 
 
 def quantity_table(spec: Specification, names: list[str]) -> pd.DataFrame:
@@ -38,10 +40,12 @@ def quantity_table(spec: Specification, names: list[str]) -> pd.DataFrame:
 
     pairs = [f"{names[i]}, {names[j]}" for i, j in zip(*_correlated_pairs(spec), strict=True)]
     kinds = {"weight": [""], "mean": names, "sd": names, "correlation": pairs}
+    kinds["nu"] = [""] if spec.n_nus else []
     lines = [
         (kind, k, feature)
         for kind, features in kinds.items()
         for k in range(spec.n_components)
         for feature in features
     ]
+    lines += [("weight", -1, "")] * spec.parts.noise
     return pd.DataFrame(lines, columns=["parameter", "component", "feature"])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..core.arrays import Array
-from ..kernels.components import standard_draws
-from .parameters import Components
+from ..data.scaling import Scaling
+from .parameters import Components, Parameters
 
 
 def draw_labels(membership: Array, rng: np.random.Generator) -> Array:
@@ -14,9 +14,11 @@ def draw_labels(membership: Array, rng: np.random.Generator) -> Array:
     return (membership[:, :-1].cumsum(axis=1) < uniforms).sum(axis=1)
 
 
-def draw_from(components: Components, sources: Array, rng: np.random.Generator) -> Array:
+def draw_from(components: Components, sources: Array, rng: np.random.Generator, nu: Array | None = None) -> Array:
     """One row from each of the listed components, which lie along a single axis."""
-    rows = standard_draws(len(sources), components.means.shape[-1], rng)
+    rows = rng.standard_normal((len(sources), components.means.shape[-1]))
+    if nu is not None:
+        rows /= np.sqrt(rng.chisquare(nu[sources]) / nu[sources])[:, None]
     order = np.argsort(sources, kind="stable")
     used, firsts = np.unique(sources[order], return_index=True)
     roots = np.linalg.cholesky(components.covariances[used])
@@ -25,12 +27,17 @@ def draw_from(components: Components, sources: Array, rng: np.random.Generator) 
     return rows + components.means[sources]
 
 
-def draw_rows(mixtures: Components, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Rows, and their labels, from one mixture or from the average of a stack of them."""
-    n_components, d = mixtures.means.shape[-2:]
-    weights = (mixtures.weights / mixtures.weights.sum()).ravel()
-    pooled = Components(
-        weights, mixtures.means.reshape(-1, d), mixtures.covariances.reshape(-1, d, d)
-    )
+def draw_rows(stack: Parameters, scaling: Scaling, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Modelled rows before any censoring, and their labels, from the average of the mixtures."""
+    n_components, d, layout = stack.spec.n_components, stack.spec.n_columns, stack.spec.layout
+    weights, means, covariances = stack.in_user_units(scaling)
+    weights = (weights / weights.sum()).ravel()
+    pooled = Components(weights, means.reshape(-1, d), covariances.reshape(-1, d, d))
     sources = rng.choice(len(weights), n_rows, p=weights)
-    return draw_from(pooled, sources, rng), sources % n_components
+    rows = draw_from(pooled, sources, rng, stack.nu.ravel() if layout.student else None)
+    labels = sources % n_components
+    if layout.noise:
+        assert scaling.box is not None
+        is_noise = rng.random(n_rows) < stack.noise_weight.ravel()[sources // n_components]
+        rows[is_noise], labels[is_noise] = rng.uniform(*scaling.box, (is_noise.sum(), d)), -1
+    return rows, labels

@@ -2,6 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +13,44 @@ from ..core.errors import InputError
 from ..core.forms import ALIASES, VARIABLE, Form
 from ..core.settings import SETTINGS
 from ..core.validation import check_count
-from ..kernels.layout import Layout
+from ..data.observations import Observations
+from ..data.recording import limits_as_argument
+from ..data.scaling import Scaling
+from ..kernels.layout import FIXED_NU, N_STUDENT_EXTRAS, NORMAL, ONE_NU, OWN_NU, Layout
+
+
+class Parts(NamedTuple):
+    """What a mixture has beyond normal components."""
+
+    family: str = "normal"
+    nu: float | str | None = None  # fixed, "shared", or one for each component
+    noise: bool = False
+    n_powers: int = 0  # that are estimated
+
+    @classmethod
+    def of(cls, family: Any, nu: Any, noise: Any, data: Observations) -> Parts:
+        """From the user's arguments, checked."""
+        if family not in ("normal", "t"):
+            raise InputError(f'family is {family!r}. Give "normal" or "t".')
+        if not isinstance(noise, bool | np.bool_):
+            raise InputError(f"noise is {noise!r}. Give True or False.")
+        if isinstance(nu, Real) and not isinstance(nu, bool) and 0 < float(nu) < np.inf:
+            nu = float(nu)
+        elif not (nu is None or (isinstance(nu, str) and nu == "shared")):
+            raise InputError(f'nu is {nu!r}. Give None, "shared" or a positive number.')
+        if nu is not None and family != "t":
+            raise InputError('Only t components have a nu. Give family="t" too, or leave out nu.')
+        transform = data.scaling.transform
+        return cls(family, nu, bool(noise), 0 if transform is None else int(transform.estimated.sum()))
+
+    @property
+    def tails(self) -> int:
+        if self.family == "normal":
+            return NORMAL
+        return OWN_NU if self.nu is None else ONE_NU if self.nu == "shared" else FIXED_NU
+
+
+PLAIN = Parts()
 
 
 @dataclass(frozen=True)
@@ -18,12 +58,13 @@ class Specification:
     n_components: int
     form: Form
     n_columns: int
+    parts: Parts = PLAIN
 
     @classmethod
-    def of(cls, n_components: int, covariance_type: str, n_columns: int) -> Specification:
+    def of(cls, n_components: int, covariance_type: str, n_columns: int, parts: Parts = PLAIN) -> Specification:
         """From the user's arguments, checked."""
         spec = cls(
-            check_count("n_components", n_components), Form.named(covariance_type), n_columns
+            check_count("n_components", n_components), Form.named(covariance_type), n_columns, parts
         )
         spec.check_size()
         return spec
@@ -82,10 +123,18 @@ class Specification:
     def with_components(self, n_components: int) -> Specification:
         return replace(self, n_components=n_components)
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         """What compiled code is told. It also knows the cost of a pass."""
-        return Layout(self.n_components, self.n_columns, self.form.diagonal)
+        tails, noise = self.parts.tails, self.parts.noise
+        sizes = N_STUDENT_EXTRAS * (tails != NORMAL), int(noise)
+        shape = self.n_components, self.n_columns, self.form.diagonal
+        return Layout(*shape, *sizes, tails, tails != NORMAL, noise)
+
+    @property
+    def n_nus(self) -> int:
+        """How many degrees of freedom are estimated."""
+        return {OWN_NU: self.n_components, ONE_NU: 1}.get(self.parts.tails, 0)
 
     @property
     def n_parameters(self) -> int:
@@ -95,7 +144,9 @@ class Specification:
         n_volumes = copies[self.form.volume]
         n_shapes = copies[self.form.shape] * (d - 1)
         n_angles = copies[self.form.orientation] * d * (d - 1) // 2
-        return n_weights + n_means + n_volumes + n_shapes + n_angles
+        # Noise has a weight and a volume, as mclust counts it.
+        n_others = self.n_nus + 2 * self.parts.noise + self.parts.n_powers
+        return n_weights + n_means + n_volumes + n_shapes + n_angles + n_others
 
     @property
     def log_labellings(self) -> float:
@@ -116,3 +167,14 @@ class Specification:
         each = self.n_columns + 1 if own_axes else self.rows_per_component
         for_shared_part = 1 if self.form.diagonal else self.n_columns
         return max(self.n_components * each, self.n_components + for_shared_part)
+
+
+def arguments_for(spec: Specification, scaling: Scaling, names: list[str]) -> dict[str, Any]:
+    """Those of an estimator that fits this model, beyond K and the form."""
+    return {
+        "family": spec.parts.family,
+        "nu": spec.parts.nu,
+        "noise": spec.parts.noise,
+        "transform": scaling.transform and scaling.transform.as_argument(names),
+        "limits": limits_as_argument(scaling.limits, names),
+    }

@@ -9,6 +9,7 @@ from ..core.settings import SETTINGS
 from ..data.scaling import Scaling
 from ..mixture.parameters import Components, Parameters
 from ..mixture.predictor import Predictor
+from ..mixture.shown import shown
 from ..mixture.specification import Specification
 from .optima import Optima
 
@@ -36,11 +37,12 @@ class Fit:
     scaling: Scaling
     names: list[str]
     summary: OptimaSummary
-    optima: Components
+    optima: Components  # on the modelled scale
     n_iter: int
     n_empty_rows: int
     n_starts: int
     budget_spent: bool | None  # None in a result that was saved without it
+    others: Array  # of each optimum: its `Parameters.others`
 
     @classmethod
     def of(cls, optima: Optima) -> Fit:
@@ -64,11 +66,22 @@ class Fit:
             n_empty_rows=data.n_empty,
             n_starts=optima.n_starts,
             budget_spent=optima.budget_spent,
+            others=optima.parameters.others.copy(),
         )
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters.from_user_units(self.spec, self.scaling, self.optima, self.others)
+
+    @cached_property
+    def shown(self) -> Components:
+        """Every optimum, as users see it."""
+        is_plain = self.scaling.transform is None and not self.spec.parts.noise
+        return self.optima if is_plain else shown(self.parameters, self.scaling)
 
     @property
     def best(self) -> Components:
-        return self.optima.at(0)
+        return self.shown.at(0)
 
     @property
     def log_likelihood(self) -> float:
@@ -78,22 +91,20 @@ class Fit:
     def n_replications(self) -> int:
         return int(self.summary.n_starts[0])
 
-    def predictor_for(self, mixture: Components) -> Predictor:
-        """For any one mixture of this model, in the user's units."""
-        parameters = Parameters.from_user_units(self.spec, self.scaling, mixture)
-        return Predictor(parameters[None], self.scaling, self.names)
+    def predictor_for(self, mixture: Parameters) -> Predictor:
+        """For any one mixture of this model, and rows as the user has them."""
+        return Predictor(mixture[None], self.scaling, self.names, recorded=True)
 
     @cached_property
     def predictor(self) -> Predictor:
-        return self.predictor_for(self.best)
+        return self.predictor_for(self.parameters[0])
 
-    def with_rivals(self, scaling: Scaling) -> Parameters:
+    def with_rivals(self) -> Parameters:
         """The best optimum, then the few that a resample might prefer to it."""
         close = self.summary.log_likelihood > self.log_likelihood - SETTINGS.search.rival_gap
         chosen = close & ~self.summary.spurious
         chosen[0] = True
-        rivals = Parameters.from_user_units(self.spec, scaling, self.optima.at(chosen))
-        return rivals[: SETTINGS.uncertainty.bootstrap_starts]
+        return self.parameters[chosen][: SETTINGS.uncertainty.bootstrap_starts]
 
     def summary_table(self) -> pd.DataFrame:
         import pandas as pd

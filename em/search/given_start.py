@@ -8,14 +8,15 @@ from ..core.arrays import Array
 from ..core.errors import InputError
 from ..kernels.m_step import maximise_once
 from ..mixture.parameters import Components, Moments, Parameters
+from ..mixture.shown import as_modelled, shown
 from .problem import Problem
 from .starts import RandomStarts
 
 
-def _m_step(problem: Problem, sizes: Array, means: Array, products: Array) -> Parameters:
+def _m_step(problem: Problem, sizes: Array, means: Array, products: Array, noise: float | None = None) -> Parameters:
     """From each group's size, mean, and sums of products about that mean."""
     spec = problem.spec
-    moments, about = Moments.of(spec, sizes, products), Parameters.of(spec, 0.0, means, 0.0)
+    moments, about = Moments.of(spec, sizes, products, noise), Parameters.of(spec, 0.0, means, 0.0)
     vector = maximise_once(moments.vector, about.vector, spec.layout, spec.form, problem.data.floor)
     return Parameters(spec, vector)
 
@@ -32,12 +33,14 @@ def from_partition(problem: Problem, values: Array, counts: Array, labels: Array
         means[k] = own_counts @ np.nan_to_num(group) / observed
         centred = np.nan_to_num(group - means[k])
         sizes[k], products[k] = own_counts.sum(), centred.T * own_counts @ centred
-    return _m_step(problem, sizes, means, products)
+    return _m_step(problem, sizes, means, products, counts[labels < 0].sum() or None)
 
 
 def start_from_labels(problem: Problem, labels: Any, n_input_rows: int) -> Parameters:
     data, n_components = problem.data, problem.spec.n_components
     classes, codes = np.unique(np.asarray(labels), return_inverse=True)
+    if problem.spec.parts.noise and classes[0] == -1:
+        classes, codes = classes[1:], codes - 1
     if codes.shape != (n_input_rows,) or len(classes) != n_components:
         raise InputError(
             f"labels_init has {codes.size} labels in {len(classes)} classes. Give one for each of "
@@ -98,14 +101,16 @@ def start_from_parameters(
     """Any of the three may be None."""
     spec, scaling = problem.spec, problem.data.scaling
     if means is None:
-        means = scaling.unstandardise(RandomStarts(problem, rng).draw(1)[0].means[0])
+        means = shown(RandomStarts(problem, rng).draw(1)[0][0], scaling).means
     means = _numbers("means_init", means, (spec.n_components, spec.n_columns))
     if weights is None:
         weights = np.full(spec.n_components, 1 / spec.n_components)
     if precisions is None:
+        means = means if scaling.transform is None else scaling.transform.forward(means)
         covariances = _covariances_around(problem, means)
     else:
-        covariances = _given_covariances(problem, precisions)
+        seen = Components(weights, means, _given_covariances(problem, precisions))
+        _, means, covariances = as_modelled(seen, scaling)
     given = Components(_given_weights(weights, spec.n_components), means, covariances)
     start = Parameters.from_user_units(spec, scaling, given)
     if problem.max_iter > 0:

@@ -176,7 +176,9 @@ class Optima:
     def criteria(self) -> Criteria:
         """Of the best optimum."""
         data, n_parameters = self.problem.data, self.problem.spec.n_parameters
-        return Criteria(self.log_likelihoods[0], n_parameters, data.total_weight, data.n_rows)
+        squares = data.unit_weight * data.total_weight if data.sampling_weights else None
+        totals = data.total_weight, data.n_rows, squares
+        return Criteria(self.log_likelihoods[0], n_parameters, *totals)
 
     def describe_flaw(self, optimum: int = 0) -> str:
         collapsed, few_rows = self.collapsed[optimum], self.few_rows[optimum]

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..data.observations import Observations, fingerprints
-from ..data.scaling import Scaling
 
 # Keys are compared to this many decimals, so that rounding errors cannot decide between equal ones.
 _DECIMALS = 9
@@ -30,12 +29,13 @@ def own_orders(data: Observations) -> tuple[Array, Array]:
     shapes = [shares @ (values * values * values), shares @ np.abs(values)]
     columns = np.lexsort(np.round(shapes, _DECIMALS))
     keys = [data.counts, fingerprints(values[:, columns]).round(_DECIMALS)]
-    if data.incomplete:
-        keys += list(np.packbits(np.isnan(data.values[:, columns]), axis=1).T)
+    if data.rows.incomplete:
+        keys += list(np.packbits(~data.scaling.is_exact(data.values)[:, columns], axis=1).T)
     return np.lexsort(keys), columns
 
 
 def with_columns(data: Observations, columns: Array) -> Observations:
-    scaling = Scaling(**{name: each[columns] for name, each in vars(data.scaling).items()})
+    """For the search alone, which needs only the modelled values."""
+    scaling, data = data.scaling.take_columns(columns), replace(data, recorded=None)
     values = np.ascontiguousarray(data.values[:, columns])
     return replace(data, values=values, names=[data.names[j] for j in columns], scaling=scaling)

@@ -60,8 +60,9 @@ def filled(values: Array, rng: np.random.Generator) -> Array:
 
 
 def labels_under(rows: Rows, stack: Parameters) -> Array:
-    """(mixture, row)"""
-    return np.hstack([chunk.membership.argmax(axis=1) for chunk in evaluate_rows(rows, stack)])
+    """(mixture, row). Noise goes to the nearest component."""
+    chunks, n_components = evaluate_rows(rows, stack), stack.spec.n_components
+    return np.hstack([chunk.membership[:, :n_components].argmax(axis=1) for chunk in chunks])
 
 
 def _problem_in(view: Array, n_components: int, form: Form) -> Problem:

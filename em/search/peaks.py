@@ -17,6 +17,7 @@ from ..data.scaling import Scaling
 from ..data.subsample import at_most
 from ..mixture.likelihood import log_densities
 from ..mixture.parameters import Components, Parameters
+from ..mixture.specification import PLAIN
 from .split_merge import merged_pairs
 
 _SETTINGS = SETTINGS.peaks
@@ -26,7 +27,7 @@ def _marginal_log_densities(mixture: Parameters, columns: Array, values: Array) 
     """Of the standardised values of these columns alone."""
     d = len(columns)
     weights, means, covariances = mixture.components
-    spec = replace(mixture.spec, n_columns=d)
+    spec = replace(mixture.spec, n_columns=d, parts=PLAIN)
     marginal = Parameters.of(
         spec, weights, means[:, columns], covariances[:, columns][..., columns]
     )
@@ -42,7 +43,7 @@ def _unexplained_peak(
     d, sizes = min(data.n_columns, _SETTINGS.most_columns), np.array(_SETTINGS.neighbours)
     values = data.values[at_most(data.n_held, _SETTINGS.most_rows, rng)]
     columns = at_most(data.n_columns, d, rng)
-    values = values[~np.isnan(values[:, columns]).any(axis=1)]
+    values = values[data.scaling.is_exact(values)[:, columns].all(axis=1)]
     if len(values) < _SETTINGS.least_rows:
         return None
     # Spread over their recording step, tied values are no closer than any others.

@@ -24,7 +24,7 @@ class Problem:
     @classmethod
     def of(cls, data: Observations, spec: Specification, **care: Any) -> Problem:
         """With the data in units that suit the model. `care` is `tol`, `max_iter`, `accelerate`."""
-        return cls(data.suited_to(spec.form), spec, **care)
+        return cls(data.suited_to(spec.form, spec.parts.noise), spec, **care)
 
     @classmethod
     def checked(cls, data: Observations, spec: Specification, **care: Any) -> Problem:
@@ -37,6 +37,10 @@ class Problem:
             # One component has one answer, the sample's own moments raised to the floor.
             warnings.warn(reason, FitWarning, stacklevel=3)
         return problem
+
+    @property
+    def care(self) -> dict[str, Any]:
+        return {"tol": self.tol, "max_iter": self.max_iter, "accelerate": self.accelerate}
 
     @cached_property
     def cost(self) -> float:

@@ -1,15 +1,17 @@
 """Running EM from many starts at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.settings import SETTINGS
 from ..core.threads import TIME_SLICE, in_parallel
 from ..kernels import squarem
 from ..kernels.block import workspace
 from ..kernels.m_step import m_step_scratch
 from ..mixture.parameters import Parameters
+from ..mixture.past_limits import pushed_past_limits
 from .problem import Problem
 
 # Nominal seconds. A pass this long is itself shared among threads; a lone run's, much sooner.
@@ -114,10 +116,7 @@ class _Batch:
         )
 
 
-def run_em(
-    problem: Problem, starts: Parameters, warm_ups: Array | None = None, *, threads: int = 1
-) -> Runs:
-    """Run EM from each of a stack of starts."""
+def _run(problem: Problem, starts: Parameters, warm_ups: Array | None, threads: int) -> Runs:
     size = max(_BATCH_CELLS // problem.spec.layout.size, 1)
     finished = []
     for first in range(0, len(starts), size):
@@ -129,3 +128,32 @@ def run_em(
             batch.finish_sharing_runs(threads)
         finished.append(batch.result())
     return finished[0] if len(finished) == 1 else Runs.join(finished)
+
+
+def _go_on(problem: Problem, runs: Runs, most_steps: int, threads: int) -> None:
+    """Components beyond a limit are tried far beyond it, where that is no worse. Then EM goes on."""
+    pushed = pushed_past_limits(runs.parameters, problem.data.scaling)
+    tried = np.flatnonzero((pushed.vector != runs.parameters.vector).any(axis=1) & runs.succeeded)
+    if len(tried):
+        found = _run(replace(problem, max_iter=2), pushed[tried], None, threads)
+        found.n_steps += runs.n_steps[tried]
+        no_worse = found.log_likelihood >= runs.log_likelihood[tried] - problem.rules.tolerance
+        runs[tried[no_worse]] = found[no_worse]
+    if len(going := np.flatnonzero(runs.succeeded & ~runs.converged)):
+        steps = max(min(most_steps, problem.max_iter - runs.n_steps[going].max()), 0)
+        further = _run(replace(problem, max_iter=steps), runs.parameters[going], None, threads)
+        further.n_steps += runs.n_steps[going]
+        runs[going] = further
+
+
+def run_em(
+    problem: Problem, starts: Parameters, warm_ups: Array | None = None, *, threads: int = 1
+) -> Runs:
+    """Run EM from each of a stack of starts."""
+    first, *later = SETTINGS.censoring.steps_before_pushing
+    if problem.data.scaling.limits is None or problem.max_iter <= first + 2 or not problem.tol:
+        return _run(problem, starts, warm_ups, threads)
+    runs = _run(replace(problem, max_iter=first), starts, warm_ups, threads)
+    for most_steps in (*later, problem.max_iter):
+        _go_on(problem, runs, most_steps, threads)
+    return runs

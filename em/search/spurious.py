@@ -32,6 +32,7 @@ from ..data.passes import as_rows
 from ..kernels.floor import raised_to_floor
 from ..mixture.likelihood import evaluate_rows, log_densities
 from ..mixture.parameters import Parameters
+from ..mixture.shown import shown
 from ..mixture.specification import Specification
 from .problem import Problem
 from .runs import run_em
@@ -78,7 +79,7 @@ def _fewest_rows(spec: Specification, n_rows: float) -> float:
 def has_too_few_rows(problem: Problem, stack: Parameters) -> Array:
     """(mixture, component)"""
     n_rows = problem.data.effective_rows
-    return stack.weights * n_rows < _fewest_rows(problem.spec, n_rows)
+    return stack.shares * n_rows < _fewest_rows(problem.spec, n_rows)
 
 
 def _widened_to_spacing(data: Observations, mean: Array, covariance: Array) -> Array:
@@ -160,14 +161,14 @@ def _weigh_suspects(
         gain[s] -= _gain_from_repeats(data, vouched_for[s], k[s], fewer[s])
     # Schwarz's price for a component of this size, and for how small a share of the rows that is.
     n_own = spec.n_parameters - fewer.spec.n_parameters
-    sizes = np.maximum(stack.weights[each, k] * data.effective_rows, 1)
+    sizes = np.maximum(stack.shares[each, k] * data.effective_rows, 1)
     price_of_being = n_own / 2 * np.log(sizes) + np.log(data.effective_rows / sizes)
     return np.maximum(log_likelihood - penalised, 0), ~(gain > price_of_being * unit)
 
 
 def assess(problem: Problem, stack: Parameters, log_likelihood: Array) -> Assessment:
     data, spec = problem.data, problem.spec
-    sizes, on_floor = stack.weights * data.effective_rows, _on_floor(data, stack)
+    sizes, on_floor = stack.shares * data.effective_rows, _on_floor(data, stack)
     too_few = has_too_few_rows(problem, stack)
     found = Assessment(on_floor, too_few, np.zeros(sizes.shape), np.zeros(sizes.shape, dtype=bool))
     if spec.n_components == 1:
@@ -218,17 +219,17 @@ def _describe_collapse(data: Observations, mixture: Parameters, k: int) -> str:
     if against_floor[j, j] < 2 or j in data.varying_steps:
         if np.nanmin(np.abs(data.glimpse[:, j] - mixture.means[k, j])) > data.floor[j] / 2:
             return f"in which {data.names[j]} takes only a few neighbouring values"
-        return f"tied near {data.names[j]} = {data.scaling.unstandardise(mixture.means[k])[j]:.4g}"
+        return f"tied near {data.names[j]} = {shown(mixture, data.scaling).means[k, j]:.4g}"
     along = ", ".join(data.names[i] for i in np.flatnonzero(loadings > 0.1))
     return f"that lie on a line or plane in {along}"
 
 
 def describe(data: Observations, mixture: Parameters, collapsed: Array, few_rows: Array) -> str:
     """What is wrong with one optimum, in the user's terms."""
-    causes, means = [], data.scaling.unstandardise(mixture.means)
+    causes, means = [], shown(mixture, data.scaling).means
     fewest = _fewest_rows(mixture.spec, data.effective_rows)
     for k in np.flatnonzero(collapsed | few_rows).tolist():
-        size = mixture.weights[k] * data.effective_rows
+        size = mixture.shares[k] * data.effective_rows
         if few_rows[k]:
             place = [f"{value:.4g}" for value in means[k, :4]]
             if data.n_columns > 4:

@@ -126,4 +126,6 @@ class RandomStarts:
         means[on_rows] = self._random_row_means(on_rows.sum())
         covariances = metrics[whitened] * _WIDTHS[placement, None, None]
         starts = Parameters.of(spec, 1 / spec.n_components, means, covariances[:, None])
+        noise = SETTINGS.noise.first_weights
+        starts.shared[...] = np.take(noise, self.n_drawn - count + np.arange(count), mode="wrap")[:, None]
         return starts, _WARM_UPS[kinds]

@@ -24,6 +24,9 @@ _WORTH_A_THREAD = 2e-5  # nominal seconds for a pass; below this, Python's share
 
 def _resample(data: Observations, rng: np.random.Generator) -> Observations:
     """The same rows, weighted by how often each was drawn."""
+    if data.sampling_weights:
+        drawn = rng.integers(data.n_held, size=data.n_held)
+        return data.reweighted(data.counts * np.bincount(drawn, minlength=data.n_held))
     n = round(data.effective_rows)
     if data.row_weights is None:
         counts = np.bincount(rng.integers(n, size=n), minlength=n)

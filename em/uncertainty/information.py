@@ -8,13 +8,13 @@ information is the central difference of the exact score.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse, special
 
 from ..core.arrays import Array
 from ..core.forms import EQUAL, IDENTITY, VARIABLE
 from ..core.settings import SETTINGS
 from ..data.observations import Observations
-from ..mixture.likelihood import score
+from ..mixture.likelihood import evaluate_rows, score
 from ..mixture.parameters import Parameters
 
 
@@ -39,11 +39,21 @@ def _shared_as(part: int, n_components: int, basis: Array) -> sparse.sparray:
     return sparse.kron(sparse.coo_array(copies[part]), sparse.coo_array(basis))
 
 
+def _basis_of_others(mixture: Parameters) -> Array:
+    """A nu or a noise weight that rests on its bound is held there."""
+    spec, bounds = mixture.spec, SETTINGS.student
+    is_free = (mixture.nu > 1.001 * bounds.least_nu) & (mixture.nu < 0.999 * bounds.most_nu)
+    nus = np.eye(spec.n_components)[:, is_free]
+    if spec.n_nus < spec.n_components:
+        nus = np.ones((spec.n_components, spec.n_nus * is_free[0]))
+    return linalg.block_diag(nus, np.ones((1, int(mixture.noise_weight > SETTINGS.noise.negligible))))
+
+
 class _LocalCoordinates:
     """About a fit, and sized so that a unit step matters about equally in each.
 
     `basis` takes the free coordinates to each component's logit of weight, shift of mean, log
-    stretches v and angles A.
+    stretches v and angles A, and then to each log nu and the noise's log odds.
     """
 
     def __init__(self, mixture: Parameters) -> None:
@@ -67,6 +77,7 @@ class _LocalCoordinates:
             sparse.hstack([volumes, shapes]),
             angles.multiply(turn.reshape(-1, 1)),
         ]
+        blocks.append(sparse.coo_array(_basis_of_others(mixture)))
         self.basis = sparse.block_diag(blocks, format="csr")
         self.transposed_basis = self.basis.T.tocsr()
 
@@ -74,10 +85,11 @@ class _LocalCoordinates:
         self, coordinates: Array, data: Observations, threads: int
     ) -> tuple[Parameters, Array]:
         n_components, d = self.variances.shape
+        changes, log_nus, log_odds = np.split(self.basis @ coordinates, [-n_components - 1, -1])
         edges = n_components * (1 + d * np.arange(3))
         logits, shifts, stretches, angles = (
             part.reshape(n_components, part.size // n_components)
-            for part in np.split(self.basis @ coordinates, edges)
+            for part in np.split(changes, edges)
         )
         skew = np.zeros((n_components, d, d))
         skew[:, *self.planes] = angles
@@ -88,9 +100,12 @@ class _LocalCoordinates:
         weights /= weights.sum()
         means = self.origin.means + (self.roots @ shifts[..., None])[..., 0]
         moved = Parameters.of(self.origin.spec, weights, means, axes * variances[:, None] @ axes.mT)
+        moved.tails[...] = self.origin.tails * np.exp(-log_nus)[:, None]
+        moved.shared[...] = special.expit(special.logit(self.origin.shared) + log_odds)
 
         # The chain rule, from the score back through each of those steps.
-        by_log_weight, by_mean, by_covariance = score(data, moved, threads)
+        found = score(data, moved, threads)
+        by_log_weight, by_mean, by_covariance = found.components
         by_rotation = 2 * self.axes.mT @ by_covariance @ axes * variances[:, None]
         by_skew = by_rotation - (by_rotation @ skew + skew @ by_rotation) / 2
         gradient = (
@@ -98,6 +113,8 @@ class _LocalCoordinates:
             by_mean[:, None] @ self.roots,
             (axes * (by_covariance @ axes)).sum(axis=1) * variances,
             (by_skew - by_skew.mT)[:, *self.planes],
+            (found.tails / moved.tails).sum(axis=1),
+            found.noise_weight,
         )
         return moved, self.transposed_basis @ np.concatenate([part.ravel() for part in gradient])
 
@@ -117,3 +134,15 @@ def observed_information(data: Observations, mixture: Parameters, threads: int =
         matrix[i] = (gradient_behind - gradient_ahead) / (2 * step)
         tangents[i] = (ahead.vector - behind.vector) / (2 * step)
     return Information((matrix + matrix.T) / 2, tangents)
+
+
+def variance_of_score(data: Observations, mixture: Parameters, tangents: Array, threads: int) -> Array:
+    """The sum over rows of the outer product of each one's weighted score: a sandwich's filling."""
+    step = SETTINGS.uncertainty.score_step
+    moved = mixture.with_vector(mixture.vector + step * np.vstack([tangents, -tangents]))
+    total = np.zeros((len(tangents),) * 2)
+    for chunk in evaluate_rows(data.rows, moved, memberships=False, threads=threads):
+        ahead, behind = np.split(chunk.log_density, 2)
+        scores = (ahead - behind) / (2 * step) * data.counts[chunk.span]
+        total += scores @ scores.T
+    return total

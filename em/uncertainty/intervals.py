@@ -15,7 +15,7 @@ from ..core.settings import SETTINGS
 from ..data.observations import Observations
 from ..mixture.parameters import Parameters
 from ..mixture.quantities import quantities, quantity_table
-from .information import observed_information
+from .information import observed_information, variance_of_score
 
 
 class _Link(NamedTuple):
@@ -29,6 +29,7 @@ class _Link(NamedTuple):
 _LINKS = {
     "weight": _Link(special.logit, lambda p: 1 / (p * (1 - p)), special.expit),
     "sd": _Link(np.log, lambda s: 1 / s, np.exp),
+    "nu": _Link(np.log, lambda nu: 1 / nu, np.exp),
     "correlation": _Link(np.arctanh, lambda r: 1 / (1 - r * r), np.tanh),
 }
 
@@ -39,11 +40,13 @@ def estimate_table(data: Observations, mixture: Parameters) -> pd.DataFrame:
 
 
 def _standard_errors(data: Observations, mixture: Parameters, threads: int) -> Array:
-    """By the delta method."""
+    """By the delta method. Under sampling weights they are sandwich errors."""
     information, tangents = observed_information(data, mixture, threads)
     step = SETTINGS.uncertainty.quantity_step
     # Without the centre, in which small differences would drown.
-    scaling = replace(data.scaling, centre=np.zeros(data.n_columns))
+    scaling = data.scaling
+    if scaling.transform is None:
+        scaling = replace(scaling, centre=np.zeros(data.n_columns))
     ahead = quantities(mixture.with_vector(mixture.vector + step * tangents), scaling)
     behind = quantities(mixture.with_vector(mixture.vector - step * tangents), scaling)
     slopes = (ahead - behind) / (2 * step)
@@ -57,6 +60,10 @@ def _standard_errors(data: Observations, mixture: Parameters, threads: int) -> A
             stacklevel=4,
         )
         return np.full(slopes.shape[1], np.nan)
+    if data.sampling_weights:
+        influence = linalg.cho_solve((root, True), slopes) / data.unit_weight
+        filling = variance_of_score(data, mixture, tangents, threads)
+        return np.sqrt((influence * (filling @ influence)).sum(axis=0))
     return np.linalg.norm(linalg.solve_triangular(root, slopes, lower=True), axis=0)
 
 

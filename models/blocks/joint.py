@@ -10,15 +10,17 @@ import numpy as np
 
 from ...em.core.arrays import Array
 from ...em.kernels.compiler import Matrix, Random, Vector, kernel, routine
-from ...em.kernels.components import factorise
+from ...em.kernels.components import count_of, factorise
 from ...em.kernels.layout import Layout, matrices
 from ...em.kernels.linalg import copy
 from ..distributions.inverse_wishart import WishartScratch, wishart_scratch
-from . import covariances, means, scale, weights
+from . import covariances, means, noise, scale, tails, weights
 from .covariances import Covariances
 from .interface import Block
 from .means import Means, MeansScratch, means_scratch
+from .noise import Noise
 from .scale import Scale
+from .tails import Tails
 from .weights import Weights
 
 
@@ -30,9 +32,11 @@ class Blocks(NamedTuple):
     means: Means
     covariances: Covariances
     scale: Scale
+    tails: Tails
+    noise: Noise
 
     def in_coordinate_order(self) -> list[Block]:
-        return [self.weights, self.means, self.covariances, self.scale]
+        return [self.weights, self.means, self.covariances, self.scale, self.tails, self.noise]
 
     def in_generative_order(self) -> dict[str, Block]:
         """By name, each after those on which its prior depends."""
@@ -41,6 +45,8 @@ class Blocks(NamedTuple):
             "means": self.means,
             "scale": self.scale,
             "covariances": self.covariances,
+            "tails": self.tails,
+            "noise": self.noise,
         }
 
     @property
@@ -89,6 +95,8 @@ def constrain(blocks: Blocks, point: Vector, state: State) -> bool:
     means.constrain(blocks.means, point, components)
     covariances.constrain(blocks.covariances, point, state.root, components)
     scale.constrain(blocks.scale, point, state.scale)
+    tails.constrain(blocks.tails, blocks.layout, point, state.parameters)
+    noise.constrain(blocks.noise, point, state.parameters)
     return factorise(state.parameters, blocks.layout, state.factors, state.root)
 
 
@@ -99,6 +107,8 @@ def unconstrain(blocks: Blocks, state: State, point: Vector) -> bool:
     weights.unconstrain(blocks.weights, components, point)
     means.unconstrain(blocks.means, components, point)
     scale.unconstrain(blocks.scale, state.scale, point)
+    tails.unconstrain(blocks.tails, blocks.layout, state.parameters, point)
+    noise.unconstrain(blocks.noise, state.parameters, point)
     return covariances.unconstrain(blocks.covariances, components, state.root, point)
 
 
@@ -112,6 +122,8 @@ def log_prior(blocks: Blocks, point: Vector, state: State) -> float:
         + means.log_prior(blocks.means, components)
         + covariances.log_prior(blocks.covariances, point, factors, state.scale)
         + scale.log_prior(blocks.scale, state.scale)
+        + tails.log_prior(blocks.tails, point)
+        + noise.log_prior(blocks.noise, state.parameters)
     )
 
 
@@ -120,11 +132,15 @@ def gibbs_steps(blocks: Blocks, state: State, scratch: GibbsScratch, rng: Random
     """Draw each block in turn, given the moments of the labelled rows in `scratch`."""
     layout, d = blocks.layout, blocks.layout.n_columns
     components, factors = matrices(state.parameters, layout), matrices(state.factors, layout)
-    sums = matrices(scratch.moments, layout)
+    sums, total = matrices(scratch.moments, layout), 0.0
     for k in range(layout.n_components):
-        weights.gibbs_step(blocks.weights, k, sums[k, d, d], components, rng)
+        count = count_of(scratch.moments, layout, k)
+        weights.gibbs_step(blocks.weights, k, count, components, rng)
         means.gibbs_step(blocks.means, components[k], factors[k], sums[k], scratch.means, rng)
+        sums[k, d, d] = count  # under t, the mean needed the sum of the precisions instead
+        total += count
     weights.normalise(components)
+    noise.gibbs_step(blocks.noise, scratch.moments, total, state.parameters, rng)
     covariances.gibbs_step(blocks.covariances, sums, state.scale, scratch.wishart, components, rng)
     if not factorise(state.parameters, layout, state.factors, state.root):
         return False

@@ -41,7 +41,10 @@ class Means(NamedTuple):
 
     def variables(self, unknowns: Unknowns, scaling: Scaling) -> dict[str, Variable]:
         values = scaling.unstandardise(unknowns.mixtures.means)
-        return {"means": Variable((COMPONENT, FEATURE), values)}
+        found = {"means": Variable((COMPONENT, FEATURE), values)}
+        if scaling.transform is not None:
+            found["medians"] = Variable((COMPONENT, FEATURE), scaling.transform.backward(values))
+        return found
 
     def pymc_form(self, scaling: Scaling, earlier: dict[str, Any]) -> Any:
         import pymc as pm

@@ -51,7 +51,10 @@ def draw_prior(
     covariances = blocks.covariances.assemble(found.pieces[:count], spec.n_columns)
     means = blocks.means.draw(count, rng)
     weights = blocks.weights.draw(count, rng)
-    return Unknowns(Parameters.of(spec, weights, means, covariances), found.scales[:count])
+    mixtures = Parameters.of(spec, weights, means, covariances)
+    mixtures.tails[...] = 1 / blocks.tails.draw(count, rng)[..., None]
+    mixtures.shared[...] = blocks.noise.draw(count, rng)
+    return Unknowns(mixtures, found.scales[:count])
 
 
 def log_mass_above_floor(blocks: Blocks, rng: np.random.Generator) -> tuple[float, float]:

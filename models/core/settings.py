@@ -42,6 +42,10 @@ class DefaultPrior(NamedTuple):
     # wide, and centred on sds of a fifth of the range.
     scale_shape: float = 0.5
     ranges_per_sd: float = 5.0
+    # nu - 1 is Gamma: its mean is 20, and 6% of it lies under nu = 5.
+    nu_shape: float = 2.0
+    nu_rate: float = 0.1
+    noise_beta: tuple[float, float] = (1.0, 4.0)  # likeliest at no noise, with a mean of a fifth
 
 
 class PriorDraws(NamedTuple):
@@ -66,6 +70,7 @@ class Costs(NamedTuple):
     """Nanoseconds of one core, fitted to timings. Budgets count these, and never read a clock."""
 
     per_label: float = 2.0
+    student_labels_factor: float = 5.0
     counted_labels_factor: float = 4.0  # for each component, where rows have counts
     per_component_draw: float = 400.0  # and one more for each of its d ** 3 operations
     per_covariance_entry: float = 15.0
@@ -86,6 +91,19 @@ class Gibbs(NamedTuple):
     # The collapsed move pays where there are under 3 K d^2 rows. It scans them twice.
     collapsed_rows_factor: int = 3
     collapsed_scans: int = 2
+    # A row's censored cells are drawn by rejection this often, and then by so many sweeps.
+    censored_tries: int = 100
+    censored_sweeps: int = 50
+
+
+class Walks(NamedTuple):
+    """Random-walk steps in single coordinates."""
+
+    most: int = 8  # in a cycle
+    censored_share: float = 0.1  # of a column's cells, from which its components may stick
+    # A step's sd lies between this and exp(-log_range) of it, evenly on a log scale.
+    longest: float = 3.0
+    log_range: float = 3.5
 
 
 class PartitionJumps(NamedTuple):
@@ -119,6 +137,7 @@ class Starting(NamedTuple):
     searches_for_each_rival: int = 3
     # A start is moved off the floor by this share of it, and away from a weight of zero.
     above_floor: float = 0.2
+    nu_range: tuple[float, float] = (1.1, 60.0)  # where the prior has its mass
     least_weight: float = 1e-6
 
 
@@ -359,6 +378,7 @@ class Settings(NamedTuple):
     convergence: Convergence = Convergence()
     costs: Costs = Costs()
     gibbs: Gibbs = Gibbs()
+    walks: Walks = Walks()
     partition_jumps: PartitionJumps = PartitionJumps()
     starting: Starting = Starting()
     pilots: Pilots = Pilots()

@@ -18,6 +18,16 @@ def draw_normal(rng: Random) -> float:
 
 
 @routine
+def draw_normal_above(rng: Random, least: float) -> float:
+    """By rejection. In the tail, from the exponential that suits it best (Robert 1995)."""
+    rate = 0.5 * (least + math.sqrt(least * least + 4.0))
+    while True:
+        z = draw_normal(rng) if least < 0.0 else least - math.log(1.0 - rng.random()) / rate
+        if not z < least and (least < 0.0 or not math.log(rng.random()) > -0.5 * (z - rate) ** 2):
+            return z
+
+
+@routine
 def draw_gamma(rng: Random, shape: float) -> float:
     """With rate 1, by Marsaglia and Tsang (2000): the cube of a shifted normal, with rejection.
 

@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from ...em.kernels.block import BLOCK, LOG_DENSITY, Rows, load_block, workspace
-from ...em.kernels.compiler import ReadOnlyVector, Stack, Vector, entry, routine
-from ...em.kernels.components import derivatives, factorise
+from ...em.kernels.compiler import Matrix, ReadOnlyVector, Stack, Vector, entry, routine
+from ...em.kernels.components import all_derivatives, derivatives, factorise
 from ...em.kernels.e_step import expect
-from ...em.kernels.layout import Layout, matrices
+from ...em.kernels.layout import N_STUDENT_EXTRAS, NORMAL, OWN_NU, TAIL, Layout, extra, matrices
 from ...em.kernels.linalg import LOG_2PI, log_diagonal, lower_gram
 from ...em.kernels.moments import add_moments
 from ...em.kernels.observe import begin_pass
@@ -24,6 +24,12 @@ _WEIGHTS_TOLERANCE = 1e-5  # in their sum, as `pm.Mixture` allows
 def _fill(values: Vector, value: float) -> None:
     for i in range(len(values)):
         values[i] = value
+
+
+@routine
+def _fill_lines(matrix: Matrix, flat: ReadOnlyVector) -> None:
+    for i in range(len(flat)):
+        matrix[i // matrix.shape[1], i % matrix.shape[1]] = flat[i]
 
 
 @routine
@@ -43,24 +49,34 @@ def mixture(
     weights: ReadOnlyVector,
     means: ReadOnlyVector,
     covariances: ReadOnlyVector,
+    others: ReadOnlyVector,
+    limits: ReadOnlyVector,
+    noise_terms: ReadOnlyVector,
     diagonal: bool,
     incomplete: bool,
     log_density: Vector,
     by_weight: Vector,
     by_mean: Vector,
     by_covariance: Vector,
+    by_others: Vector,
     membership: Vector,
 ) -> None:
     """Each row's log density, and the gradient of their weighted sum, in one pass.
 
     `cells` run down each column in turn. `row_weights` may be empty, for ones. So may `membership`,
     which is (row, component). If `log_density` has room for only one value, it gets their sum.
+    `others` holds any nu of each component, and then any noise weight. They, the `limits` and the
+    `noise_terms` of `Rows` are all empty for a plain mixture.
     """
     n_components = len(weights)
     d = len(means) // n_components
     n_rows = len(cells) // d
-    layout = Layout(n_components, d, diagonal, 0, 0)
-    vectors, scratch = np.zeros((4, n_components * (d + 1) ** 2)), np.zeros((2, d, d))
+    noise = len(noise_terms) > 0
+    student = len(others) > noise
+    sizes = N_STUDENT_EXTRAS * student, int(noise)
+    layout = Layout(n_components, d, diagonal, *sizes, OWN_NU * student, student, noise)
+    vectors = np.zeros((4, extra(layout, n_components) + noise))
+    scratch, by_column = np.zeros((2, d, d)), np.zeros((6, d))
     parameters, factors, moments, gradient = vectors[0], vectors[1], vectors[2], vectors[3]
 
     components, total = matrices(parameters, layout), 0.0
@@ -70,16 +86,23 @@ def mixture(
         total += weights[k]
         for j in range(d):
             components[k, d, j] = means[k * d + j]
+        if student:
+            parameters[extra(layout, k) + TAIL] = 1 / others[k]
+    if noise:
+        parameters[-1] = others[-1]
     sums_to_one = abs(total - 1) < _WEIGHTS_TOLERANCE
     if not (sums_to_one and factorise(parameters, layout, factors, scratch[0])):
         _fill(log_density, -np.inf)
         return
 
-    centre, inverse_spread, own_weights = np.zeros(d), np.zeros(d), np.zeros(len(row_weights))
+    centre, inverse_spread, own_weights = by_column[0], by_column[1], np.zeros(len(row_weights))
+    own_limits, own_terms = by_column[2 : 2 + len(limits) // d], by_column[4 : 4 + 2 * noise]
+    _fill_lines(own_limits, limits)
+    _fill_lines(own_terms, noise_terms)
     _fill(inverse_spread, 1.0)
     for r in range(len(row_weights)):
         own_weights[r] = row_weights[r]
-    rows = Rows(cells, own_weights, centre, inverse_spread, n_rows, 1, n_rows, incomplete)
+    rows = Rows(cells, own_weights, centre, inverse_spread, n_rows, 1, n_rows, incomplete, own_limits, own_terms)
 
     work, each_row, log_likelihood = workspace(layout), len(log_density) == n_rows, 0.0
     begin_pass(rows, factors, layout, work.gaps)
@@ -94,14 +117,17 @@ def mixture(
             for r in range(size):
                 for k in range(n_components):
                     membership[(first + r) * n_components + k] = work.membership[k, r]
-        add_moments(factors, layout, rows.incomplete, False, size, work, moments)
+        add_moments(factors, layout, rows, False, size, work, moments)
     if not each_row:
         log_density[0] = log_likelihood
 
+    all_derivatives(factors, moments, layout, scratch, gradient)
+    if noise:
+        by_others[-1] = gradient[-1] / (others[-1] * (1 - others[-1]))
     for k in range(n_components):
-        factor, sums = matrices(factors, layout)[k], matrices(moments, layout)[k]
         found = matrices(gradient, layout)[k]
-        derivatives(factor, sums, diagonal, scratch, found)
+        if student:
+            by_others[k] = gradient[extra(layout, k) + TAIL]
         by_weight[k] = found[d, d] / weights[k] if weights[k] > 0 else 0.0
         for i in range(d):
             by_mean[k * d + i] = found[d, i]
@@ -124,7 +150,7 @@ def inverse_wisharts(
     In a matrix, it is the log-likelihood of dof + d + 1 normal rows whose scatter is the scale.
     """
     count, d = len(log_density), round(math.sqrt(len(scale)))
-    layout = Layout(count + 1, d, False, 0, 0)  # the scale is factorised as one more
+    layout = Layout(count + 1, d, False, 0, 0, NORMAL, False, False)  # the scale is factorised as one more
     vectors, scratch = np.zeros((3, (count + 1) * (d + 1) ** 2)), np.zeros((3, d, d))
     given, factors = matrices(vectors[0], layout), matrices(vectors[1], layout)
     _pack(values, given, 0, count)
@@ -144,7 +170,7 @@ def inverse_wisharts(
     for k in range(count):
         found = matrices(vectors[2], layout)[k]
         log_density[k] = constant + inverse_wishart.log_density(factors[k], sums, 0, d, dof)
-        derivatives(factors[k], sums, False, scratch, found)
+        derivatives(factors[k], sums, sums[d, d], False, scratch, found)
         multiple = multiples[k] if len(multiples) else 1.0
         for i in range(d):
             for j in range(d):

@@ -19,15 +19,16 @@ from ...em.core.arrays import Array
 from ...em.kernels.compiler import Compiled, kernel
 from . import densities
 
-# PyTensor's cache does not watch source. It links to `densities` by address, so only this matters.
-_VERSION = int(hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:15], 16)
+# PyTensor's cache does not watch source. It links to `densities` by address, so only the Ops do.
+_SOURCES = (Path(__file__).with_name(name).read_bytes() for name in ("pymc_ops.py", "pymc_extended.py"))
+_VERSION = int(hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:15], 16)
 
 
-def _doubles(*values: Any) -> list[Any]:
+def doubles(*values: Any) -> list[Any]:
     return [pt.as_tensor(each).astype("float64") for each in values]
 
 
-def _one_for_each(stack: Any) -> Any:
+def one_for_each(stack: Any) -> Any:
     return pt.vector(dtype="float64", shape=stack.type.shape[:1])
 
 
@@ -35,7 +36,7 @@ def _asks_for_second_derivatives(cotangents: list[Any]) -> bool:
     return any(not isinstance(each.type, DisconnectedType) for each in cotangents[1:])
 
 
-class _CompiledOp(Op):
+class CompiledOp(Op):
     """One function serves both PyTensor's numba backend and its others."""
 
     entry: Any
@@ -53,17 +54,17 @@ class _CompiledOp(Op):
 
 
 @cache
-def _for_python(op: _CompiledOp) -> Compiled:
+def _for_python(op: CompiledOp) -> Compiled:
     return kernel(op.function())
 
 
-@register_funcify_default_op_cache_key(_CompiledOp)
-def _for_numba(op: _CompiledOp, **_: Any) -> tuple[Compiled, int]:
+@register_funcify_default_op_cache_key(CompiledOp)
+def _for_numba(op: CompiledOp, **_: Any) -> tuple[Compiled, int]:
     op.entry.publish()
     return numba_njit(op.function()), _VERSION
 
 
-class MixturePass(_CompiledOp):
+class MixturePass(CompiledOp):
     """(columns, row weights, weights, means, covariances) to each row's log density.
 
     The further outputs are the gradient of their weighted sum in the three parameters, and then the
@@ -80,9 +81,9 @@ class MixturePass(_CompiledOp):
         self.with_membership, self.summed = with_membership, summed
 
     def make_node(self, *inputs: Any) -> Apply:
-        columns, _, *parameters = given = _doubles(*inputs)
+        columns, _, *parameters = given = doubles(*inputs)
         gradient = (each.type() for each in parameters)
-        log_density = pt.dvector() if self.summed else _one_for_each(columns.T)
+        log_density = pt.dvector() if self.summed else one_for_each(columns.T)
         return Apply(self, given, [log_density, *gradient, pt.dmatrix()])
 
     def infer_shape(self, node: Any, shapes: Any) -> list[tuple]:
@@ -101,19 +102,23 @@ class MixturePass(_CompiledOp):
                 raise ValueError("The weights, means, covariances and data differ in shape.")
             log_density, by_weight = np.empty(1 if summed else n_rows), np.zeros(k)
             by_mean, by_covariance = np.zeros(means.shape), np.zeros(covariances.shape)
-            membership = np.zeros((n_rows if with_membership else 0, k))
+            membership, nothing = np.zeros((n_rows if with_membership else 0, k)), by_weight[:0]
             densities.mixture(
                 columns.ravel(),
                 row_weights.ravel(),
                 weights.ravel(),
                 means.ravel(),
                 covariances.ravel(),
+                nothing,
+                nothing,
+                nothing,
                 diagonal,
                 incomplete,
                 log_density,
                 by_weight,
                 by_mean.ravel(),
                 by_covariance.ravel(),
+                nothing,
                 membership.ravel(),
             )
             return log_density, by_weight, by_mean, by_covariance, membership
@@ -136,7 +141,7 @@ class MixturePass(_CompiledOp):
         return [by_column, disconnected_type(), *self(*weighted)[1:4]]
 
 
-class InverseWishartDensity(_CompiledOp):
+class InverseWishartDensity(CompiledOp):
     """(matrices, multiples, scale, dof) to each matrix's log density.
 
     The further outputs are the gradient of the sum of their multiples, in matrices and scale.
@@ -146,8 +151,8 @@ class InverseWishartDensity(_CompiledOp):
     entry = densities.inverse_wisharts
 
     def make_node(self, *inputs: Any) -> Apply:
-        values, _, scale, _ = given = _doubles(*inputs)
-        return Apply(self, given, [_one_for_each(values), values.type(), scale.type()])
+        values, _, scale, _ = given = doubles(*inputs)
+        return Apply(self, given, [one_for_each(values), values.type(), scale.type()])
 
     def infer_shape(self, node: Any, shapes: Any) -> list[tuple]:
         return [shapes[0][:1], shapes[0], shapes[2]]
@@ -199,14 +204,14 @@ def sum_in_the_kernel(fgraph: Any, node: Any) -> dict[Any, Any] | None:
     return totals | dict(zip(node.outputs[1:], others, strict=True))
 
 
-class Covariances(_CompiledOp):
+class Covariances(CompiledOp):
     """(coordinates of each matrix, floor, spread) to the matrices."""
 
     __props__ = ()
     entry = densities.covariances_from
 
     def make_node(self, *inputs: Any) -> Apply:
-        coordinates, floor, _ = given = _doubles(*inputs)
+        coordinates, floor, _ = given = doubles(*inputs)
         shape = (coordinates.type.shape[0], *floor.type.shape * 2)
         return Apply(self, given, [pt.tensor(dtype="float64", shape=shape)])
 
@@ -226,12 +231,12 @@ class Covariances(_CompiledOp):
         return [_CovariancesPullback()(*inputs, *cotangents), *self.not_differentiable(inputs)[1:]]
 
 
-class _CovariancesPullback(_CompiledOp):
+class _CovariancesPullback(CompiledOp):
     __props__ = ()
     entry = densities.covariances_from
 
     def make_node(self, *inputs: Any) -> Apply:
-        given = _doubles(*inputs)
+        given = doubles(*inputs)
         return Apply(self, given, [given[0].type()])
 
     def infer_shape(self, node: Any, shapes: Any) -> list[tuple]:

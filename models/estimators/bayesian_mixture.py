@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +15,7 @@ from ...em.core.threads import single_threaded_blas
 from ...em.core.validation import check_random_state
 from ...em.data.observations import Observations
 from ...em.estimators.base import Mixture
-from ...em.mixture.specification import Specification
+from ...em.mixture.specification import Specification, arguments_for
 from ..core.settings import SETTINGS
 from ..labels.partitions import best_partition, co_clustering
 from ..mcmc.evidence import log_evidence
@@ -42,6 +42,19 @@ class BayesianMixture(Mixture):
     resolution : "auto", float or array of shape (n_columns,), default "auto"
         The step to which values were recorded; 0 means exact. No component's sd falls below half
         of it.
+    family : {"normal", "t"}, default "normal"
+        Student t components have heavy tails.
+    nu : None, "shared" or float, optional
+        Their degrees of freedom: one for each component, one for all, or fixed.
+    noise : bool, default False
+        Whether to add a uniform component over the columns' ranges, for scatter.
+    transform : None, "log", "power", float or mapping, optional
+        For all columns, or by column. "power" estimates a Box-Cox power, and a number fixes one.
+    limits : mapping, optional
+        `{column: (low, high)}`, with None for an open side. A value at or beyond a limit is
+        censored there.
+    weights_are : {"auto", "counts", "sampling"}, default "auto"
+        What `sample_weight` means. "auto" takes whole numbers for counts.
     prior : Prior, optional
         By default a weak prior that is set from the columns' ranges.
     sampler : {"auto", "nuts"}, default "auto"
@@ -72,6 +85,15 @@ class BayesianMixture(Mixture):
         Built when it is first asked for.
     prior_ : Prior
         Complete, in the data's units. None where `compare` was given a model or a trace.
+    nu_ : ndarray of shape (K,)
+        Infinite for normal components. With t components, `covariances_` are scale matrices.
+    noise_weight_ : float
+        With `weights_`, it sums to 1.
+    powers_ : ndarray of shape (n_columns,)
+        1 where a column is as it was, and 0 for logs. In a transformed column, `means_` are
+        medians, and `covariances_` describe the spread near them, both in the data's units.
+    transformed_means_, transformed_covariances_ : ndarray
+        The parameters on the transformed scale.
     converged_ : bool
     diagnostics_ : dict
         The largest R-hat, the smallest ESS, and how the sampler was tuned.
@@ -112,6 +134,12 @@ class BayesianMixture(Mixture):
         *,
         covariance_type: str = "full",
         resolution: Any = "auto",
+        family: str = "normal",
+        nu: Any = None,
+        noise: bool = False,
+        transform: Any = None,
+        limits: Any = None,
+        weights_are: str = "auto",
         prior: Prior | None = None,
         sampler: str = SETTINGS.defaults.sampler,
         draws: int = SETTINGS.defaults.draws,
@@ -123,6 +151,12 @@ class BayesianMixture(Mixture):
         self.n_components = n_components
         self.covariance_type = covariance_type
         self.resolution = resolution
+        self.family = family
+        self.nu = nu
+        self.noise = noise
+        self.transform = transform
+        self.limits = limits
+        self.weights_are = weights_are
         self.prior = prior
         self.sampler = sampler
         self.draws = draws
@@ -156,11 +190,13 @@ class BayesianMixture(Mixture):
         """
         values = self._values_to_fit(X).copy()  # kept, so later edits must not reach it
         spec = Specification.of(self.n_components, self.covariance_type, self.n_features_in_)
-        data = Observations.prepare(values, sample_weight, self._column_names(), self.resolution)
-        target = Target.of(data, spec, self.prior)
+        data = Observations.prepare(values, sample_weight, self._column_names(), *self._recording)
+        spec, context = replace(spec, parts=self._parts(data)), Context.of(self.random_state, self.n_jobs)
+        self._warn_of_oddities(data)
+        target = Target.at_best_powers(data, spec, self.prior, context)
         sampling = Sampling(self.sampler, self.draws, self.chains, self.budget)
         sampling.check(target)
-        self._adopt(sample_posterior(target, sampling, Context.of(self.random_state, self.n_jobs)))
+        self._adopt(sample_posterior(target, sampling, context))
         if not self.converged_:
             warnings.warn(self.caution_, FitWarning, stacklevel=2)
         return self
@@ -170,7 +206,7 @@ class BayesianMixture(Mixture):
             self.__dict__.pop(name, None)
         self._posterior = posterior
         self.prior_ = None if posterior.is_given else posterior.target.prior
-        self._show(posterior.mean, posterior.predictor, posterior.target.data.n_empty)
+        self._show(posterior.draws.mixtures.mean(), posterior.predictor, posterior.target.data.n_empty)
         self.converged_, self.diagnostics_ = posterior.converged, posterior.diagnostics
         return self
 
@@ -335,5 +371,6 @@ def bayesian_mixture_of(
 ) -> BayesianMixture:
     """The estimator for a posterior that was sampled elsewhere, or saved."""
     spec, settings = posterior.target.spec, {**asdict(posterior.sampling), **settings}
+    settings |= arguments_for(spec, posterior.target.data.scaling, posterior.target.data.names)
     model = BayesianMixture(spec.n_components, covariance_type=spec.form.name, **settings)
     return model._adopt(posterior)._expect_names(feature_names)

@@ -40,8 +40,14 @@ def _same_rows(first: Array, second: Array) -> bool:
 
 
 def _check_rows(model: Any, data: Observations) -> None:
-    from ..pymc.compiled import rows_of
+    from ..distributions.pymc_extended import ExtendedRV
+    from ..pymc.compiled import mixture_in, rows_of
 
+    if isinstance(mixture_in(model).owner.op, ExtendedRV):
+        raise InputError(
+            "A model of your own cannot have t components, noise or limits here. Give those to "
+            "compare itself, or sample the model with sample_mixture."
+        )
     theirs, ours = rows_of(model), Target.rows_of(data)
     theirs = theirs[~np.isnan(theirs).all(axis=1)]
     if not _same_rows(theirs, ours):

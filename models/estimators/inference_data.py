@@ -28,6 +28,8 @@ def _log_likelihood(target: Target, draws: Draws, observed: Array) -> xr.Dataset
     values = np.empty((len(kept), len(rows)), dtype=np.float32)
     for chunk in target.predictor(draws.mixtures[kept]).chunks(observed[rows], memberships=False):
         values[:, chunk.span] = chunk.log_density
+    if (scaling := target.data.scaling).transform is not None:  # so that loo compares transforms
+        values += scaling.log_slopes(scaling.recorded(observed[rows]), observed[rows])
     return _for_some(draws, kept, rows, values)
 
 

@@ -13,6 +13,7 @@ from ...em.core.validation import check_count
 from ...em.mixture.feasibility import redundant_column
 from ...em.mixture.parameters import Components, Parameters
 from ...em.mixture.predictor import Predictor
+from ...em.mixture.shown import shown
 from ...em.search.optima import Optima
 from ..blocks.interface import Unknowns
 from ..core.settings import SETTINGS
@@ -50,6 +51,11 @@ class Sampling:
             raise InputError(
                 f"{total} draws of {cells} numbers each are over the limit of "
                 f"{limits.draw_cells:,}. Use fewer columns, components or draws, or use EM alone."
+            )
+        if target.data.sampling_weights and target.size > limits.proposal_coordinates:
+            raise InputError(
+                f"Under sampling weights the posterior is limited to {limits.proposal_coordinates} "
+                f"parameters, and this model has {target.size}. Use fewer columns, or EM alone."
             )
         reason = redundant_column(target.data, target.spec.form)
         if reason and target.spec.n_components > 1:
@@ -96,8 +102,8 @@ class Posterior:
 
     @cached_property
     def mean(self) -> Components:
-        """In the user's units."""
-        return self.draws.mixtures.mean().in_user_units(self.target.data.scaling)
+        """As users see it."""
+        return shown(self.draws.mixtures.mean(), self.target.data.scaling)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -105,8 +111,8 @@ class Posterior:
         stack = self.draws.mixtures[self.draws.thinned(SETTINGS.summaries.prediction_draws)]
         if self.saved_tree is None:
             # By way of the user's units, as a saved file holds them, so that both predict alike.
-            stack = Parameters.from_user_units(stack.spec, scaling, stack.in_user_units(scaling))
-        return self.target.predictor(stack)
+            stack = Parameters.from_user_units(stack.spec, scaling, stack.in_user_units(scaling), stack.others)
+        return self.target.predictor(stack).for_recorded_rows()
 
     @cached_property
     def tree(self) -> xr.DataTree:
@@ -171,6 +177,7 @@ def _sample_with_nuts(modes: Modes, n_chains: int, n_draws: int) -> Draws:
     found = sample_model(compiled, modes, n_chains, n_draws)
     variables = compiled.values_at(found.relabelled_points)[1]
     scales = target.blocks.scale.from_variables(variables, len(found.draws), target.data.scaling)
+    target.read_others(variables, found.draws.mixtures)
     return replace(found.draws, unknowns=Unknowns(found.draws.mixtures, scales), others=None)
 
 

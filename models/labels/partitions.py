@@ -29,7 +29,7 @@ def co_clustering(predictor: Predictor, values: Array) -> Array:
     for first in range(0, n_draws, batch):
         some = predictor.with_draws(slice(first, first + batch)).chunks(values)
         membership = np.concatenate([chunk.membership.astype(np.float32) for chunk in some], axis=2)
-        membership = membership.reshape(-1, n)
+        membership = membership[:, :n_components].reshape(-1, n)  # noise is no group
         together += membership.T @ membership
     together /= n_draws
     np.fill_diagonal(together, 1.0)
@@ -110,7 +110,7 @@ def best_partition(
     draws = np.empty((len(values), len(predictor.stack)), dtype=np.uint8)
     for span, _, membership in predictor.chunks(values):
         draws[span] = draw_labels(membership, rng).T
-    starts = [predictor.labels(values)]
+    starts = [predictor.labels(values) % predictor.n_sources]
     if thinning == 1:  # the table is short enough to afford more starts
         starts += list(draws[:, rng.integers(draws.shape[1], size=_SETTINGS.partition_starts)].T)
     return least_loss_partition(draws, starts, loss)

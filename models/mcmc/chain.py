@@ -1,4 +1,4 @@
-"""One Markov chain, in compiled code: cycles of Gibbs sweeps and jumps.
+"""One Markov chain, in compiled code: cycles of Gibbs sweeps, walks and jumps.
 
 The chain stays in one labelling's region. A sweep that leaves it is permuted back, and the
 permutation is recorded; a jump that leaves it is refused.
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...em.core.arrays import Array
 from ...em.kernels.block import Rows, Workspace, workspace
-from ...em.kernels.compiler import Random, Vector, kernel, routine
+from ...em.kernels.compiler import Indices, Random, Vector, kernel, routine
 from ...em.kernels.components import factorise
 from ...em.kernels.layout import matrices
 from ...em.kernels.linalg import copy
@@ -32,7 +32,9 @@ from ..posterior.target import Target
 from .collapsed import Clusters, clusters_for, collapsed_move
 from .gibbs import draw_moments
 from .jumps import JumpScratch, Proposal, jump_scratch, log_proposal, propose
+from .latent import draw_latent
 from .region import RegionScratch, Template, bring_inside, is_inside, region_scratch
+from .walks import n_walks, slow_coordinates, walk
 
 SINGULAR = -1
 
@@ -66,13 +68,18 @@ class MoveScratch(NamedTuple):
     gibbs: GibbsScratch
     clusters: Clusters
     jump: JumpScratch
+    slow: Indices  # the coordinates that walk
+    n_walks: int  # in each cycle
+    walks_whole: bool
 
     @classmethod
     def of(cls, target: Target, proposal: Proposal) -> MoveScratch:
+        if target.spec.layout.student or target.data.scaling.limits is not None:
+            draw_latent.prepare()
         gibbs = gibbs_scratch(target.spec.layout)
-        return cls(
-            gibbs, clusters_for(target, proposal.partitions), jump_scratch(proposal, target.size)
-        )
+        clusters, jump = clusters_for(target, proposal.partitions), jump_scratch(proposal, target.size)
+        walks = slow_coordinates(target), n_walks(target), target.data.sampling_weights
+        return cls(gibbs, clusters, jump, *walks)
 
 
 @routine
@@ -130,7 +137,7 @@ def run_chain(
                     return SINGULAR
                 point_is_scored = False
 
-            point_is_needed = plan.jumps > 0 or cycle == plan.cycles - 1
+            point_is_needed = plan.jumps + scratch.n_walks > 0 or cycle == plan.cycles - 1
             if point_is_needed and not point_is_scored:
                 if bring_inside(state.parameters, layout, density.template, density.region, labels):
                     factorise(state.parameters, layout, state.factors, state.root)
@@ -141,6 +148,15 @@ def run_chain(
                     log_proposed = log_proposal(proposal, point, jump.whitened)
                 point_is_scored = True
 
+            for _ in range(scratch.n_walks):
+                walk(scratch.slow, proposal, scratch.walks_whole, point, jump.candidate, rng)
+                new_density = _log_density_in_region(density, jump.candidate)
+                if accept(rng, new_density - log_density):
+                    copy(jump.candidate, point)
+                    log_density = new_density
+            if scratch.n_walks > 0 and plan.jumps > 0:
+                log_proposed = log_proposal(proposal, point, jump.whitened)
+
             for _ in range(plan.jumps):
                 propose(proposal, jump.noise, jump.candidate, rng)
                 new_density = _log_density_in_region(density, jump.candidate)
@@ -149,7 +165,7 @@ def run_chain(
                     copy(jump.candidate, point)
                     log_density, log_proposed = new_density, new_proposed
                     n_accepted += 1
-            if plan.jumps > 0:  # the state was left at the last candidate
+            if plan.jumps + scratch.n_walks > 0:  # the state was left at the last candidate
                 constrain(blocks, point, state)
 
         copy(point, kept_points[s])

@@ -65,7 +65,8 @@ class Clusters(NamedTuple):
 
 def is_worthwhile(target: Target) -> bool:
     data, spec = target.data, target.spec
-    applies = spec.form.name == "full" and not data.incomplete and data.row_weights is None
+    applies = spec.form.name == "full" and not data.rows.incomplete and data.row_weights is None
+    applies = applies and not (spec.layout.student or spec.layout.noise)
     most_rows = SETTINGS.gibbs.collapsed_rows_factor * spec.n_components * spec.n_columns**2
     return applies and spec.n_components > 1 and data.n_held < most_rows
 

@@ -4,6 +4,7 @@ from ..core.settings import SETTINGS
 from ..posterior.target import Target
 from .chain import Plan
 from .collapsed import is_worthwhile
+from .walks import n_walks
 
 _COSTS = SETTINGS.costs
 
@@ -13,6 +14,8 @@ def sweep_cost(target: Target) -> float:
     per_label = _COSTS.per_label
     if data.row_weights is not None:
         per_label *= _COSTS.counted_labels_factor * n_components
+    if target.spec.layout.student:
+        per_label *= _COSTS.student_labels_factor
     per_component = _COSTS.per_component_draw + _COSTS.per_covariance_entry * d**2 + d**3
     nanoseconds = per_label * data.n_held + n_components * per_component
     if is_worthwhile(target):
@@ -31,7 +34,8 @@ def jump_cost(target: Target, n_terms: int = 0) -> float:
 def draw_cost(target: Target, n_terms: int, plan: Plan) -> float:
     """Of one kept draw. Scoring the point after sweeps costs as much as a jump."""
     sweeps, jump = plan.sweeps * sweep_cost(target), jump_cost(target, n_terms)
-    if not plan.jumps:
+    walks = n_walks(target) * jump_cost(target)
+    if not (plan.jumps or walks):
         return plan.cycles * sweeps + jump
     scoring = jump if plan.sweeps else 0.0
-    return plan.cycles * (sweeps + plan.jumps * jump + scoring)
+    return plan.cycles * (sweeps + walks + plan.jumps * jump + scoring)

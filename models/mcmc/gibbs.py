@@ -15,6 +15,7 @@ from ...em.kernels.moments import add_moments
 from ...em.kernels.observe import begin_pass
 from ...em.kernels.simd import WIDTH, load, splat, store
 from ..core.variates import draw_binomial, draw_normal
+from .latent import draw_latent
 
 
 @routine
@@ -36,14 +37,21 @@ def _draw_labels(membership: Matrix, per_row: Matrix, size: int, rng: Random) ->
 
 @routine
 def _share_out_counts(membership: Matrix, per_row: Matrix, size: int, rng: Random) -> None:
-    """A multinomial draw of each row's copies, as one binomial after another."""
+    """A multinomial draw of each row's copies, as one binomial after another.
+
+    A sampling weight goes whole to one component. That is near enough to warm a chain up.
+    """
     last = len(membership) - 1
     for r in range(size):
         copies_left = membership_left = per_row[ROW_WEIGHT, r]
+        is_count = copies_left == math.floor(copies_left)
         for k in range(last):
             own = membership[k, r]
             chance = own / membership_left if membership_left > own else 1.0
-            membership[k, r] = draw_binomial(rng, copies_left, chance)
+            if is_count:
+                membership[k, r] = draw_binomial(rng, copies_left, chance)
+            else:
+                membership[k, r] = copies_left * draw_binomial(rng, 1.0, chance)
             copies_left -= membership[k, r]
             membership_left -= own
         membership[last, r] = copies_left
@@ -69,4 +77,7 @@ def draw_moments(
                 for r in range(size):
                     if math.isnan(work.values[j, r]):
                         work.noise[j, r] = draw_normal(rng)
-        add_moments(factors, layout, rows.incomplete, True, size, work, moments)
+        if layout.student or len(rows.limits):
+            for k in range(layout.n_components):
+                draw_latent(rows, factors, layout, k, size, work, rng)
+        add_moments(factors, layout, rows, True, size, work, moments)

@@ -119,6 +119,8 @@ def _term_from_curvature(
     if not (has_rows and lacks_draws and size <= _SETTINGS.curvature_most_coordinates):
         return None
     information, tangents = observed_information(target.data, optimum)
+    if len(tangents) + n_scales < size:  # some nu or noise weight rests on its bound
+        return None
     any_scales = np.ones((len(tangents), n_scales))
     ahead, behind = (
         target.unconstrain(Unknowns(optimum.with_vector(optimum.vector + move), any_scales))

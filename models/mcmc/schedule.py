@@ -54,6 +54,8 @@ def _share_time(target: Target, proposal: Proposal, acceptance: float) -> Plan:
     """Between sweeps and jumps, by how often jumps are accepted."""
     if not proposal.n_terms:
         return Plan()
+    if target.data.sampling_weights:  # under which a sweep is not exact
+        return Plan(sweeps=0, jumps=_SETTINGS.most_other_jumps)
     sweep, jump = sweep_cost(target), jump_cost(target, proposal.n_terms)
     if acceptance > _SETTINGS.good_acceptance:
         most = (

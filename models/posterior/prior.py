@@ -9,23 +9,27 @@ from ...em.core.arrays import Array
 from ...em.core.errors import InputError
 from ...em.core.validation import as_values, check_count, check_random_state
 from ...em.data.observations import Observations
+from ...em.data.oddities import Tally, bulk_of
 from ...em.mixture.simulate import draw_from
 from ...em.mixture.specification import Specification
 from ..blocks.covariances import Covariances
 from ..blocks.joint import Blocks
 from ..blocks.means import Means
+from ..blocks.noise import Noise
 from ..blocks.prior_draws import draw_prior
 from ..blocks.scale import Scale
+from ..blocks.tails import Tails
 from ..blocks.weights import Weights
 from ..core.settings import SETTINGS
 from .counted_rows import prepare_table
 
 
 def _midranges_and_ranges(X: Any) -> tuple[Array, Array]:
-    """A constant column takes its own size, or else 1, for a range."""
+    """Without any few gross values. A constant column takes its own size, or 1, for a range."""
     values = as_values(X)
     values = values.reshape(len(values), -1)
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    tallies = (Tally.of(column) for column in values.T)
+    low, high = np.transpose([bulk_of(each) if len(each.values) else (np.nan,) * 2 for each in tallies])
     size = np.where(high != 0, np.abs(high), 1.0)
     return (low + high) / 2, np.where(high > low, high - low, size)
 
@@ -259,4 +263,8 @@ def blocks_of(prior: Prior, spec: Specification, data: Observations) -> Blocks:
         scale = Scale.learned(first, covariances, prior.scale_shape, prior.scale_mean / spread**2)
     else:
         scale = Scale.of_matrix(first, covariances, prior.scale / np.outer(spread, spread))
-    return Blocks(spec.layout, weights, means, covariances, scale)
+    first += scale.size
+    fixed_nu = spec.parts.nu if isinstance(spec.parts.nu, float) else np.inf
+    tails = Tails(first, spec.n_nus, spec.n_components * spec.layout.student, fixed_nu)
+    noise = Noise(first + tails.size, spec.parts.noise)
+    return Blocks(spec.layout, weights, means, covariances, scale, tails, noise)

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from ...em.core.arrays import Array
+from ...em.core.context import Context
 from ...em.core.errors import InputError
 from ...em.data.observations import Observations
 from ...em.mixture.feasibility import check_distinct_rows
 from ...em.mixture.parameters import Components, Parameters
 from ...em.mixture.predictor import Predictor
 from ...em.mixture.specification import Specification
+from ...em.search.powers import fit_model
+from ...em.search.problem import Problem
 from ..blocks import joint
 from ..blocks.interface import Unknowns, Variable
 from ..core.settings import SETTINGS
@@ -35,7 +38,7 @@ class Target:
             )
         data, spec = as_counted_rows(data), spec.for_posterior()
         check_distinct_rows(data, spec.n_components)
-        return cls(data.suited_to(spec.form), spec, (prior or Prior()).completed(data.values))
+        return cls(data.suited_to(spec.form, spec.parts.noise), spec, (prior or Prior()).completed(data.values))
 
     @classmethod
     def for_given(cls, data: Observations, spec: Specification) -> Target:
@@ -55,6 +58,14 @@ class Target:
         data = prepare_table(X, sample_weight, resolution)
         return cls.of(data, Specification.of(n_components, covariance_type, data.n_columns), prior)
 
+    @classmethod
+    def at_best_powers(cls, data: Observations, spec: Specification, prior: Prior | None, context: Context) -> Target:
+        """The posterior is conditional on the powers that maximise the likelihood."""
+        if spec.parts.n_powers:
+            problem = Problem.of(data, spec.for_posterior())
+            data = fit_model(problem, context).problem.data
+        return cls.of(data, spec, prior)
+
     def with_prior(self, prior: Prior) -> Target:
         return replace(self, prior=prior.completed(self.data.values))
 
@@ -63,9 +74,11 @@ class Target:
 
     @staticmethod
     def rows_of(data: Observations) -> Array:
-        """The user's rows in order, with counts written out and empty rows dropped."""
+        """The modelled rows in order, with counts written out and empty rows dropped."""
         data = as_counted_rows(data).in_input_order()
-        return data.values if data.row_weights is None else write_out(data.values, data.row_weights)
+        if data.row_weights is None or data.sampling_weights:
+            return data.values
+        return write_out(data.values, data.row_weights)
 
     def observed_rows(self) -> Array:
         return self.rows_of(self.data)
@@ -118,6 +131,9 @@ class Target:
         mixtures.covariances[..., *diagonal] += settings.above_floor * self.data.floor**2
         mixtures.covariances[..., *diagonal] *= 1 + 1e-9  # where the floor is lost in rounding
         mixtures.weights[...] = np.maximum(mixtures.weights, settings.least_weight)
+        if self.spec.n_nus:
+            mixtures.tails[...] = 1 / np.clip(mixtures.nu, *settings.nu_range)[..., None]
+        mixtures.shared[...] = np.maximum(mixtures.shared, 0.5 / self.data.total_weight)
         precisions = np.linalg.inv(mixtures.covariances).diagonal(axis1=-2, axis2=-1)
         scales = blocks.covariances.dof / precisions.mean(axis=1)[:, : blocks.scale.size]
         return self.unconstrain(Unknowns(mixtures, scales))
@@ -129,9 +145,17 @@ class Target:
             found |= block.variables(unknowns, self.data.scaling)
         return found
 
+    def read_others(self, variables: Any, mixtures: Parameters) -> None:
+        """Give the mixtures the nu and the noise weight that these variables hold."""
+        if self.spec.n_nus:
+            mixtures.tails[...] = 1 / np.reshape(np.asarray(variables["nu"]), (len(mixtures), -1, 1))
+        if self.spec.parts.noise:
+            mixtures.shared[...] = np.reshape(np.asarray(variables["noise_weight"]), (-1, 1))
+
     def from_variables(self, posterior: Any) -> Unknowns:
         """From a trace's posterior group, with all chains end to end."""
         arrays = (np.concatenate(posterior[name].values) for name in Components._fields)
         mixtures = Parameters.from_user_units(self.spec, self.data.scaling, Components(*arrays))
+        self.read_others(posterior, mixtures)
         scales = self.blocks.scale.from_variables(posterior, len(mixtures), self.data.scaling)
         return Unknowns(mixtures, scales)

@@ -1,18 +1,37 @@
 """The PyMC model: each block's PyMC form, and an `MvNormalMixture` for the rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
+from ...em.core.arrays import Array
+from ...em.core.context import Context
 from ...em.mixture.parameters import Components
+from ...em.mixture.specification import Parts, Specification
 from ..blocks.interface import COMPONENT, FEATURE, FEATURE_BIS
+from ..distributions.pymc_extended import ExtendedMixture
 from ..distributions.pymc_mixture import DiagonalMixture, MvNormalMixture
+from ..posterior.counted_rows import prepare_table
 from ..posterior.prior import Prior
 from ..posterior.target import Target
 
 type Maker = Callable[[], Any]
+
+
+def _observe(target: Target, rows: Array, components: list[Any], others: list[Any]) -> Any:
+    scaling, layout, dims = target.data.scaling, target.spec.layout, ("row", FEATURE)
+    if not (layout.student or layout.noise or scaling.limits is not None):
+        mixture = DiagonalMixture if layout.diagonal else MvNormalMixture
+        return mixture("x", *components, observed=rows, dims=dims)
+    unscaled = replace(scaling, spread=np.ones(layout.n_columns), box=scaling.box if layout.noise else None)
+    nothing = np.zeros((0, layout.n_columns))
+    bounds = (nothing if each is None else each for each in (scaling.modelled_limits, unscaled.box))
+    parameters = *components, *others, *bounds, unscaled.noise_terms()
+    return ExtendedMixture("x", *parameters, observed=pt.constant(rows, name="x"), dims=dims)
 
 
 def model_of(target: Target, replacements: dict[str, Maker] | None = None) -> pm.Model:
@@ -35,8 +54,12 @@ def model_of(target: Target, replacements: dict[str, Maker] | None = None) -> pm
         weights, means, covariances = (made[name] for name in Components._fields)
         if diagonal and "covariances" in replacements:
             covariances = covariances * np.eye(data.n_columns)
-        mixture = DiagonalMixture if diagonal else MvNormalMixture
-        mixture("x", weights, means, covariances, observed=rows, dims=("row", FEATURE))
+        x = _observe(target, rows, [weights, means, covariances], [made["tails"], made["noise"]])
+        if data.sampling_weights:
+            excess = data.in_input_order().counts - 1
+            pm.Potential("weighting", excess @ pm.logp(x, pt.constant(rows)))
+        if data.log_slope:
+            pm.Potential("jacobian", pt.constant(data.log_slope))
     return model
 
 
@@ -48,6 +71,12 @@ def build_model(
     prior: Prior | None = None,
     resolution: Any = "auto",
     sample_weight: Any = None,
+    family: str = "normal",
+    nu: Any = None,
+    noise: bool = False,
+    transform: Any = None,
+    limits: Any = None,
+    weights_are: str = "auto",
     weights: Maker | None = None,
     means: Maker | None = None,
     covariances: Maker | None = None,
@@ -67,7 +96,9 @@ def build_model(
     resolution : "auto", float or array of shape (n_columns,), default "auto"
         As in `BayesianMixture`.
     sample_weight : array of shape (n_rows,), optional
-        How many times each row counts, in whole numbers.
+        Counts or sampling weights.
+    family, nu, noise, transform, limits, weights_are : optional
+        As in `BayesianMixture`. A transformed column's `x`, means and covariances are on its scale.
     weights, means, covariances : callable, optional
         A function of no arguments that creates that variable, of shape (K,), (K, n_columns) or
         (K, n_columns, n_columns). It runs inside the model, whose dimensions are `component`,
@@ -94,6 +125,9 @@ def build_model(
     >>> [variable.name for variable in model.free_RVs]
     ['weights', 'means', 'scale', 'covariances']
     """
-    target = Target.from_table(X, n_components, covariance_type, prior, resolution, sample_weight)
+    data = prepare_table(X, sample_weight, resolution, transform, limits, weights_are)
+    parts = Parts.of(family, nu, noise, data)
+    spec = Specification.of(n_components, covariance_type, data.n_columns, parts)
+    target = Target.at_best_powers(data, spec, prior, Context.of(0, None))
     given = {"weights": weights, "means": means, "covariances": covariances}
     return model_of(target, {name: maker for name, maker in given.items() if maker is not None})
