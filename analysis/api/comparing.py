@@ -9,49 +9,29 @@ from ...em.core.errors import InputError
 from ...em.core.forms import Form
 from ...em.core.threads import single_threaded_blas
 from ...em.core.wording import counted
-from ...em.data.observations import Observations
 from ...em.mixture.specification import Specification
 from ...models.estimators.posterior import Sampling
 from ...models.posterior.prior import Prior
 from ..checks.both_fits import BothFits, fit_beside, fit_both_ways
 from ..checks.suite import run_checks
 from ..checks.verdict import findings_for
-from ..core.options import Options
+from ..core.options import Modelling, Options
 from ..input.dataset import Dataset, make_dataset
-from ..selection.choice import Selection, choose_model
-from .assembly import add_selection, assemble
+from ..input.screening import screened
+from ..selection.choice import choose_model
+from .assembly import add_findings_on_data, add_selection, assemble
 from .comparison import Comparison
+from .deciding import decide
 
 if TYPE_CHECKING:
     from ...models.estimators.given import Given
-
-
-def _decide_model(
-    data: Observations,
-    n_components: int | str,
-    covariance_type: str | None,
-    options: Options,
-    progress: Progress | None,
-) -> tuple[Specification, Selection | None]:
-    def specify(n_components: int, form: str | None) -> Specification:
-        return Specification.of(n_components, form or "full", data.n_columns).for_posterior()
-
-    if not isinstance(n_components, str):
-        return specify(n_components, covariance_type), None
-    if n_components != "auto":
-        raise InputError(f'n_components is {n_components!r}. Give a whole number, or "auto".')
-    specify(1, covariance_type)  # a form that the posterior lacks is refused before the search
-    forms = None if covariance_type is None else [covariance_type]
-    selection = choose_model(
-        data, options.context(progress), covariance_types=forms, prior=options.prior
-    )
-    return specify(*selection.best_shared()), selection
 
 
 def _compared(fits: BothFits, dataset: Dataset, options: Options, context: Context) -> Comparison:
     checks = run_checks(fits, dataset, options.prior, context)
     result = assemble(dataset, options, fits.fit, fits.posterior, checks.all())
     result.findings = findings_for(fits, checks)
+    add_findings_on_data(result, fits.optima)
     return result
 
 
@@ -69,6 +49,11 @@ def compare_given(
 
     if options.prior is not None:
         raise InputError("A model or a trace has its own prior. Leave out prior=.")
+    if options.modelling.plain() != Modelling().plain() or dataset.limits is not None:
+        raise InputError(
+            "A model or a trace of your own is taken as a plain Gaussian mixture of the values as "
+            "they stand, with no t components, noise, transform, limits, codes or sampling weights."
+        )
     data, context = dataset.prepared(options.resolution), options.context(progress)
     with single_threaded_blas():
         posterior, notes = posterior_from(given, data, sampling, options.context(progress))
@@ -93,14 +78,34 @@ def compare_dataset(
     sampling: Sampling,
     progress: Progress | None = None,
 ) -> Comparison:
-    data, context = dataset.prepared(options.resolution), options.context(progress)
-    spec, selection = _decide_model(data, n_components, covariance_type, options, progress)
+    is_chosen = isinstance(n_components, str)
+    if is_chosen and n_components != "auto":
+        raise InputError(f'n_components is {n_components!r}. Give a whole number, or "auto".')
+    k, form = 1 if isinstance(n_components, str) else n_components, covariance_type or "full"
+    Specification.of(k, form, len(dataset.names)).for_posterior()  # refused before any long work
+    dataset, context = screened(dataset, options.modelling), options.context(progress)
+    context.report("trying other models")
+    forms = None if is_chosen and covariance_type is None else [form]
+    decided, selection = decide(dataset, options, forms, None if is_chosen else k), None
+    if is_chosen:
+        selection = choose_model(
+            decided.data,
+            options.context(progress),
+            covariance_types=forms,
+            prior=options.prior,
+            parts=decided.parts,
+        )
+        k, form = selection.best_shared()
+    spec = decided.specification(k, form).for_posterior()
     with single_threaded_blas():
         optima = None if selection is None else selection.finished.get(spec)
-        fits = fit_both_ways(data, spec, options, sampling, context, optima)
+        fits = fit_both_ways(decided.data, spec, options, sampling, context, optima)
         result = _compared(fits, dataset, options, context)
+    result.findings += decided.findings
     if selection is not None:
         add_selection(result, selection, position=len(result.findings))
+    elif decided.choice.bic_saved or result.tables["fit_checks"]["flagged"].any():
+        result.findings += decided.better_model(k)
     return result
 
 
@@ -113,6 +118,14 @@ def compare(
     columns: Sequence[str] | None = None,
     sample_weight: Any = None,
     resolution: Any = "auto",
+    family: str = "auto",
+    nu: Any = None,
+    noise: bool | str = "auto",
+    transform: Any = "auto",
+    limits: Any = "auto",
+    na: Any = "auto",
+    weights_are: str = "auto",
+    plain: bool = False,
     prior: Prior | None = None,
     model: Any = None,
     trace: Any = None,
@@ -143,6 +156,15 @@ def compare(
         How many times each row counts, or the name of that column. Whole numbers.
     resolution : "auto", float or array of shape (n_columns,), default "auto"
         The step to which values were recorded; 0 means exact.
+    family, nu, noise, transform, limits : optional
+        As in `EMMixture`, but "auto" by default. Gross values, scatter and piles at a limit are
+        always dealt with. Heavy tails and transforms are chosen only if K is.
+    na : "auto", None, numbers or a mapping by column, default "auto"
+        The codes, such as -999, that mark a missing cell.
+    weights_are : {"auto", "counts", "sampling"}, default "auto"
+        What `sample_weight` means.
+    plain : bool, default False
+        Whether to turn off all of those that are "auto", for plain Gaussians of the values as given.
     prior : Prior, optional
         By default a weak prior that is set from the columns' ranges.
     model : pymc.Model, optional
@@ -194,7 +216,9 @@ def compare(
     """
     dataset = make_dataset(X, columns, truth, sample_weight)
     named = hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
-    options = Options(resolution, prior, n_jobs, random_state, named)
+    modelling = Modelling(family, nu, noise, transform, limits, na, weights_are)
+    modelling = modelling.plain() if plain else modelling
+    options = Options(resolution, prior, n_jobs, random_state, named, modelling)
     sampling = Sampling(sampler, draws, chains, budget)
     asked = dataset, n_components, covariance_type, options, sampling
     if model is None and trace is None:

@@ -62,6 +62,7 @@ class Comparison(Result):
         return {
             "feature_names": self.fit.names if options.named else None,
             "resolution": options.resolution,
+            "weights_are": "sampling" if self.dataset.sampling_weights else "auto",
             "n_jobs": options.n_jobs,
             "random_state": options.random_state,
         }
@@ -133,10 +134,10 @@ class Comparison(Result):
         >>> result.predict([[1.4, 0.2], [5.0, 1.8]])["em_component"].tolist()
         [0, 1]
         """
-        dataset = new_rows(X, self.dataset.names)
+        dataset = new_rows(X, self.dataset)
         self._warn_of_other_units(dataset.values)
         posterior = None if self.posterior is None else self.posterior.predictor
-        return row_table(dataset, self.fit.predictor, posterior)
+        return row_table(dataset, self.fit.predictor, posterior, self.dataset.n_effective)
 
     def _warn_of_other_units(self, values: Array) -> None:
         low, high = np.fmin.reduce(self.dataset.values), np.fmax.reduce(self.dataset.values)

@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...em.core.context import Context
+from ...em.core.context import Progress
+from ...em.mixture.specification import arguments_for
 from ...models.posterior.prior import Prior
-from ..input.dataset import make_dataset
-from ..selection.choice import Selection, choose_model
+from ..core.options import Modelling, Options
+from ..input.dataset import Dataset, make_dataset
+from ..input.screening import screened
+from ..selection.choice import Selection, choose_model, sizes_to_try
+from .deciding import Decided, decide
 
 
 def select(
@@ -17,6 +21,14 @@ def select(
     columns: Sequence[str] | None = None,
     sample_weight: Any = None,
     resolution: Any = "auto",
+    family: str = "auto",
+    nu: Any = None,
+    noise: bool | str = "auto",
+    transform: Any = "auto",
+    limits: Any = "auto",
+    na: Any = "auto",
+    weights_are: str = "auto",
+    plain: bool = False,
     n_init: int | str = "auto",
     bayes: bool | str = "auto",
     ratio_tests: int = 0,
@@ -40,6 +52,15 @@ def select(
         How many times each row counts, or the name of that column.
     resolution : "auto", float or array of shape (n_columns,), default "auto"
         The step to which values were recorded; 0 means exact.
+    family, nu, noise, transform, limits : optional
+        As in `EMMixture`, but "auto" by default. Gross values, scatter and piles at a limit are
+        always dealt with. Heavy tails and transforms are chosen only if K is.
+    na : "auto", None, numbers or a mapping by column, default "auto"
+        The codes, such as -999, that mark a missing cell.
+    weights_are : {"auto", "counts", "sampling"}, default "auto"
+        What `sample_weight` means.
+    plain : bool, default False
+        Whether to turn off all of those that are "auto", for plain Gaussians of the values as given.
     n_init : "auto" or int, default "auto"
         The starts for each model, as in `EMMixture`.
     bayes : bool or "auto", default "auto"
@@ -72,8 +93,34 @@ def select(
     >>> chosen.n_components, chosen.votes()
     (2, {'BIC': 2, 'ICL': 2})
     """
-    data = make_dataset(X, columns, None, sample_weight).prepared(resolution)
-    context = Context.of(random_state, n_jobs)
-    return choose_model(
-        data, context, n_components, covariance_types, n_init, bayes, ratio_tests, prior
+    modelling = Modelling(family, nu, noise, transform, limits, na, weights_are)
+    modelling = modelling.plain() if plain else modelling
+    options = Options(resolution, prior, n_jobs, random_state, modelling=modelling)
+    dataset = screened(make_dataset(X, columns, None, sample_weight), modelling)
+    return select_for(dataset, options, n_components, covariance_types, n_init, bayes, ratio_tests)[
+        0
+    ]
+
+
+def select_for(
+    dataset: Dataset,
+    options: Options,
+    n_components: int | Iterable[int] | None,
+    forms: Sequence[str] | None,
+    n_init: int | str,
+    bayes: bool | str,
+    ratio_tests: int,
+    progress: Progress | None = None,
+) -> tuple[Selection, Decided]:
+    """For a screened dataset."""
+    sizes = sizes_to_try(n_components)
+    forms = [forms] if isinstance(forms, str) else None if forms is None else list(forms)
+    decided = decide(dataset, options, forms, largest=sizes[-1] if sizes else None)
+    care = n_init, bayes, ratio_tests, options.prior
+    chosen = choose_model(
+        decided.data, options.context(progress), sizes, forms, *care, decided.parts
     )
+    spec = decided.specification(chosen.n_components, chosen.covariance_type)
+    chosen.model = arguments_for(spec, decided.data.scaling, dataset.names)
+    chosen.findings = [*dataset.findings, *decided.findings]
+    return chosen, decided

@@ -8,6 +8,7 @@ from ...em.mixture.specification import Specification
 from ...em.search.fit import Fit
 from ...em.search.maximum import find_optima
 from ...em.search.optima import Optima
+from ...em.search.powers import fit_model
 from ...em.search.problem import Problem
 from ...models.estimators.posterior import Posterior, Sampling, sample_posterior
 from ...models.posterior.target import Target
@@ -34,12 +35,12 @@ def fit_both_ways(
 ) -> BothFits:
     # Every refusal comes before any long work.
     problem = Problem.checked(data, spec)
-    target = Target.of(data, spec, options.prior)
-    sampling.check(target)
+    sampling.check(Target.of(data, spec, options.prior))
 
     context.report("fitting by EM")
     if optima is None:
-        optima = find_optima(problem, context)
+        optima = fit_model(problem, context)
+    target = Target.of(optima.problem.data, spec, options.prior)  # at EM's powers
     posterior = sample_posterior(target, sampling, options.context(context.progress), optima)
     return _bridged(optima, posterior, context)
 

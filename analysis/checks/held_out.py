@@ -8,7 +8,6 @@ import pandas as pd
 from ...em.core.arrays import Array
 from ...em.core.context import Context
 from ...em.core.errors import InputError
-from ...em.data.observations import Observations
 from ...em.search.maximum import find_optima, usual_budget
 from ...em.search.multistart import Approach
 from ...em.search.problem import Problem
@@ -82,7 +81,7 @@ def _score_fold(
     whole: Target, prior: Prior | None, train: Array, test: Array, context: Context
 ) -> tuple[Array, float]:
     """Both fits' log densities, with both made afresh, and EM's mean on its own rows."""
-    data = Observations.prepare(train, None, whole.data.names, whole.data.scaling.resolution)
+    data = whole.data.with_rows(train)
     target = Target.of(data, whole.spec, prior)
     problem = Problem(target.data, target.spec, _SETTINGS.tol, _SETTINGS.max_iter)
     budget = _SETTINGS.share_of_usual_budget * usual_budget(problem)

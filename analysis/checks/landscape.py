@@ -131,7 +131,7 @@ def optima_table(fit: Fit, dataset: Dataset, **more_columns: Array) -> pd.DataFr
         values, counts = dataset.values[rows], dataset.counts[rows]
         best = fit.predictor.labels(values)
         for index in indices:
-            labels = fit.predictor_for(fit.optima.at(index)).labels(values) if index else best
+            labels = fit.predictor_for(fit.parameters[index]).labels(values) if index else best
             reassigned[index] = share_reassigned(best, labels, counts)
             if dataset.truth is not None and rows is used:
                 found = agreement(dataset.truth.iloc[rows], labels, counts)

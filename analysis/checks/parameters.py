@@ -12,6 +12,7 @@ from ...em.core.context import Context
 from ...em.core.errors import FitWarning
 from ...em.core.settings import SETTINGS as EM_SETTINGS
 from ...em.mixture.quantities import quantities
+from ...em.mixture.undetermined import are_undetermined
 from ...em.search.optima import Optima
 from ...em.uncertainty.bootstrap import bootstrap_table, collapse_caution
 from ...em.uncertainty.intervals import estimate_table, information_table
@@ -35,8 +36,14 @@ class Width(NamedTuple):
 
 
 def quantity_in_words(line: pd.Series) -> str:
-    what = f"{line['parameter']} of {line['feature']} in" if line["feature"] else "weight of"
-    return f"the {what} component {line['component']}"
+    what = (
+        f"{line['parameter']} of {line['feature']} in"
+        if line["feature"]
+        else f"{line['parameter']} of"
+    )
+    return f"the {what} " + (
+        f"component {line['component']}" if line["component"] >= 0 else "the noise"
+    )
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ def _information_columns(optima: Optima, threads: int) -> tuple[pd.DataFrame, li
 
 
 def _bootstrap_columns(fits: BothFits, context: Context) -> tuple[pd.DataFrame, list[str]]:
-    problem, starts = fits.optima.problem, fits.fit.with_rivals(fits.fit.scaling)
+    problem, starts = fits.optima.problem, fits.fit.with_rivals()
     steps = max(_SETTINGS.least_typical_steps, fits.fit.n_iter / 2) * len(starts)
     n_resamples = min(_SETTINGS.resamples, int(_SETTINGS.budget / (steps * problem.cost)))
     if n_resamples < _SETTINGS.least_resamples:
@@ -132,10 +139,17 @@ def _posterior_columns(fits: BothFits, em: Array) -> pd.DataFrame:
     )
 
 
+def _blanked(table: pd.DataFrame, optima: Optima) -> pd.DataFrame:
+    """With no numbers for what the data say nothing about."""
+    unknown = are_undetermined(optima.problem.data, optima.best)
+    table.loc[unknown, table.select_dtypes(float).columns] = np.nan
+    return table
+
+
 def em_estimates(optima: Optima, threads: int) -> Estimates:
     """For a result with no posterior."""
     information, notes = _information_columns(optima, threads)
-    return Estimates(_em_column(optima).join(information), notes=notes)
+    return Estimates(_blanked(_em_column(optima).join(information), optima), notes=notes)
 
 
 def check_estimates(fits: BothFits, context: Context) -> Estimates:
@@ -143,4 +157,6 @@ def check_estimates(fits: BothFits, context: Context) -> Estimates:
     information, notes = _information_columns(fits.optima, context.threads)
     bootstrap, more_notes = _bootstrap_columns(fits, context)
     table = table.join(_posterior_columns(fits, table["em"].to_numpy()))
-    return Estimates(table.join(information).join(bootstrap), notes=notes + more_notes)
+    return Estimates(
+        _blanked(table.join(information).join(bootstrap), fits.optima), notes=notes + more_notes
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtr, ndtr, ndtri
+from scipy.special import chdtr, fdtr, ndtr, ndtri, stdtr
 
 from ...em.core.arrays import Array
 from ...em.mixture.predictor import Predictor
@@ -23,9 +23,9 @@ DISTANCE = "(distance from the centre)"
 STATISTICS = ("skewness", "tail weight")
 # For the worst statistic, and whether it is too high.
 _REMEDIES = {
-    ("skewness", True): "Logs or square roots often mend a skew to the right.",
+    ("skewness", True): "Logs or powers (--transform) often mend a skew to the right.",
     ("skewness", False): "A skew to the left often comes from a ceiling, or from a missed group.",
-    ("tail weight", True): "Heavy tails often come from a few outlying rows: look for them.",
+    ("tail weight", True): "Look for a few outlying rows, or fit t components (--family t).",
     ("tail weight", False): "Light tails often mean that one component covers several groups.",
 }
 _NORMAL_SHAPE = np.array([[0.0], [0.1226]])
@@ -61,9 +61,7 @@ class Shapes(Check):
             f"(z = {worst['z']:.1f}; {table['flagged'].sum()} of {len(table)} checks fail)."
         )
         remedy = _REMEDIES[worst["statistic"], bool(worst["z"] > 0)]
-        advice = (
-            f"Take the intervals of both fits as rough, since both assume normal groups. {remedy}"
-        )
+        advice = f"Take the intervals of both fits as rough, since both assume that shape. {remedy}"
         if bic_saved_by_one_more > 0:
             advice += (
                 f" BIC is {bic_saved_by_one_more:,.1f} better with {n_components + 1} components, "
@@ -117,15 +115,22 @@ def _within_components(predictor: Predictor, rows: Array, rng: np.random.Generat
     whitening = np.linalg.inv(np.linalg.cholesky(covariances))
     membership = np.concatenate([chunk.membership for chunk in predictor.chunks(rows)], axis=2)
     labels, lines = draw_labels(membership, rng), []
+    # A column that a limit has cut has no simple shape. The whole columns' test covers it.
+    is_cut = predictor.scaling.is_censored(rows)
     # In one column the distance would only repeat the column's own test.
     names = predictor.names if d == 1 else [*predictor.names, DISTANCE]
     for k in range(means.shape[1]):
         shapes, scores = [], []
         for s, own in enumerate(labels == k):
-            offsets = rows[own] - means[s, k]
+            offsets = np.where(is_cut[own].any(axis=0), np.nan, rows[own] - means[s, k])
             if len(offsets) < _SETTINGS.least_rows:
                 continue
-            chance = chdtr(d, np.square(offsets @ whitening[s, k].T).sum(axis=1))
+            distances = np.square(offsets @ whitening[s, k].T).sum(axis=1)
+            if np.isinf(nu := predictor.stack.nu[s, k]):
+                chance = chdtr(d, distances)
+            else:  # as the normal scores of their t distribution
+                chance, sds = fdtr(d, nu, distances / d), np.sqrt(covariances[s, k].diagonal())
+                offsets = ndtri(np.clip(stdtr(nu, offsets / sds), 1e-15, 1 - 1e-15))
             columns = np.column_stack([offsets, ndtri(np.clip(chance, 1e-15, 1 - 1e-15))])
             n = (~np.isnan(columns)).sum(axis=0).astype(float)
             n[n < _SETTINGS.least_rows] = np.nan
@@ -139,9 +144,8 @@ def _within_components(predictor: Predictor, rows: Array, rng: np.random.Generat
 
 def check_shapes(predictor: Predictor, sample: RowSample, rng: np.random.Generator) -> Shapes:
     # Spreading each value over its recording step keeps ties from passing for odd shapes.
-    rows = (
-        sample.values + rng.uniform(-0.5, 0.5, sample.values.shape) * predictor.scaling.resolution
-    )
+    jitter = rng.uniform(-0.5, 0.5, sample.values.shape) * predictor.scaling.resolution
+    rows = sample.values + jitter * predictor.scaling.is_exact(sample.values)
     lines = _whole_columns(predictor, rows, rng) + _within_components(predictor, rows, rng)
     columns = ["component", "feature", "statistic", "observed", "expected", "z"]
     table = pd.DataFrame(lines, columns=columns)

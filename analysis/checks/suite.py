@@ -48,7 +48,7 @@ def _check_shapes(
 ) -> Shapes:
     """A prior that pulls against the data would make even Gaussian groups seem to misfit."""
     if priors.pull is None or priors.own_prior() is None:
-        return check_shapes(fits.posterior.predictor, sample, rng)
+        return check_shapes(fits.posterior.predictor.for_recorded_rows(False), sample, rng)
     shapes = check_shapes(fits.posterior.target.predictor(priors.pull.draws.mixtures), sample, rng)
     return replace(shapes, notes=[*shapes.notes, "The predictive checks used the default prior."])
 

@@ -32,7 +32,7 @@ Columns = Annotated[
     str | None, Option(help="Columns to cluster on, as A,B. Default: measurements.")
 ]
 Truth = Annotated[str | None, Option(help="A column of known classes, to score the fits against.")]
-Weights = Annotated[str | None, Option(help="A column that says how many times each row counts.")]
+Weights = Annotated[str | None, Option(help="A column of counts, or of sampling weights.")]
 Resolution = Annotated[str, Option(help="Recording step, or one for each column; 0 means exact.")]
 Out = Annotated[Path | None, Option(help="The folder to write to.", metavar="DIR")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
@@ -46,6 +46,16 @@ Header = Annotated[bool | None, Option(help="Whether there is a header, if that 
 Variables = Annotated[
     str | None, Option(help="The trace's weights, means and scales, as A,B,C, if that is unclear.")
 ]
+Family = Annotated[str, Option(help="normal, or t for heavy tails.")]
+Nu = Annotated[str | None, Option(help="The t's degrees of freedom: a number, or shared.")]
+Noise = Annotated[bool | None, Option(help="A uniform component. Default: if there is scatter.")]
+Transform = Annotated[str, Option(help="log, power or none; or by column, as mass=log.")]
+Limits = Annotated[
+    str, Option(help="Where values are censored, as titre=0.6:,score=:100; or none.")
+]
+Na = Annotated[str, Option(help="Codes for a missing cell, as -999,9999 or age=999; or none.")]
+WeightsAre = Annotated[str, Option(help="counts or sampling, if the weights read both ways.")]
+Plain = Annotated[bool, Option("--plain", help="Turn off all of those that are left to auto.")]
 Sheet = Annotated[str | None, Option(help="The sheet, if a workbook has several.")]
 
 
@@ -94,6 +104,14 @@ def compare(
     weights: Weights = None,
     form: Annotated[str | None, Option(help="full, tied, diag or spherical.")] = None,
     resolution: Resolution = "auto",
+    family: Family = "auto",
+    nu: Nu = None,
+    noise: Noise = None,
+    transform: Transform = "auto",
+    limits: Limits = "auto",
+    na: Na = "auto",
+    weights_are: WeightsAre = "auto",
+    plain: Plain = False,
     trace: Annotated[
         Path | None,
         Option(help="Your own draws: NetCDF, or a folder of CmdStan CSVs.", metavar="FILE"),
@@ -130,6 +148,14 @@ def em(
         str, Option(help="full, tied, diag, spherical, or a name such as VEV.")
     ] = "full",
     resolution: Resolution = "auto",
+    family: Family = "auto",
+    nu: Nu = None,
+    noise: Noise = None,
+    transform: Transform = "auto",
+    limits: Limits = "auto",
+    na: Na = "auto",
+    weights_are: WeightsAre = "auto",
+    plain: Plain = False,
     scheduler: Scheduler = None,
     out: Out = None,
     seed: Seed = 0,
@@ -154,6 +180,14 @@ def select(
     weights: Weights = None,
     forms: Annotated[str | None, Option(help="Forms to try, as full,VEV. Default: all 14.")] = None,
     resolution: Resolution = "auto",
+    family: Family = "auto",
+    nu: Nu = None,
+    noise: Noise = None,
+    transform: Transform = "auto",
+    limits: Limits = "auto",
+    na: Na = "auto",
+    weights_are: WeightsAre = "auto",
+    plain: Plain = False,
     bayes: Annotated[bool | None, Option(help="Evidence and PSIS-LOO. Default: if quick.")] = None,
     ratio_tests: Annotated[int, Option(help="Resamples for likelihood-ratio tests.")] = 0,
     scheduler: Scheduler = None,

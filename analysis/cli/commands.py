@@ -11,6 +11,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,23 +21,22 @@ import pandas as pd
 from ...em.core.context import Progress
 from ...em.core.errors import InputError
 from ...em.core.wording import counted
-from ...em.data.observations import Observations
-from ...em.mixture.specification import Specification
-from ...em.search.fit import Fit
-from ...em.search.maximum import find_optima
-from ...em.search.optima import Optima
+from ...em.search.powers import fit_model
 from ...em.search.problem import Problem
+from ..api.deciding import decide
 from ..core.facts import Facts
 from ..core.files import Folder
-from ..core.finding import findings_of_em
-from ..core.options import Options
+from ..core.finding import n_urgent
+from ..core.options import Options, is_auto
 from ..core.text import aligned, joined, paragraphs, printable
 from ..input.dataset import Dataset, make_dataset
-from ..input.parquet_folder import ParquetFolder, require_dask
+from ..input.parquet_folder import ParquetFolder, has_gross_values, require_dask
 from ..input.reading import read_table
-from ..results.as_text import as_text, describe_data
-from ..results.summary import as_records, summarise_fit
+from ..input.screening import screened
+from ..results.as_text import as_text, describe_data, describe_model
+from ..results.summary import as_records
 from ..storage.output_folder import EVERY_FILE, FIGURE_FILES, RESULT_FILES, page_files, write_csv
+from .modelling import modelling_of
 from .terminal import printing, progress_bar, show
 
 if TYPE_CHECKING:
@@ -58,8 +58,9 @@ def _resolution(text: str) -> Any:
     return steps[0] if len(steps) == 1 else steps
 
 
-def _options(given: Any) -> Options:
-    return Options(_resolution(given.resolution), n_jobs=given.jobs, random_state=given.seed)
+def _options(given: Any, dataset: Dataset) -> Options:
+    resolution, modelling = _resolution(given.resolution), modelling_of(given, dataset.names)
+    return Options(resolution, n_jobs=given.jobs, random_state=given.seed, modelling=modelling)
 
 
 def _table(given: Any) -> pd.DataFrame:
@@ -132,7 +133,7 @@ def compare(given: Any) -> None:
         from ..api.comparing import compare_dataset, compare_given
 
         sampling = Sampling(given.sampler, given.draws, given.chains, given.budget)
-        asked = dataset, given.k or "auto", given.form, _options(given), sampling
+        asked = dataset, given.k or "auto", given.form, _options(given, dataset), sampling
         if given.trace is None:
             result = compare_dataset(*asked, progress)
         else:
@@ -145,68 +146,64 @@ def compare(given: Any) -> None:
     _show_fit(result.summary(), given, folder)
 
 
-def _fit_by_em(data: Observations, n_components: int, form: str, options: Options) -> Optima:
-    problem = Problem.checked(data, Specification.of(n_components, form, data.n_columns))
-    return find_optima(problem, options.context())
-
-
-def _read_for_em(given: Any, options: Options) -> tuple[Dataset, Observations, Facts]:
+def _read_for_em(given: Any) -> tuple[Dataset, Options, Problem, Facts]:
     """Of a folder that stays in Dask, the dataset is a sample; the rest cover every row."""
-    if not (Path(given.file).is_dir() or given.scheduler):
-        dataset = _dataset(given, _table(given))
-        return dataset, dataset.prepared(options.resolution), dataset.facts()
-    source = ParquetFolder.open(given.file, given.seed)
-    dataset = _dataset(given, source.sample)
-    spec, rng = Specification.of(given.k, given.form, len(dataset.names)), options.context().rng
-    data = source.prepared(spec, dataset.names, dataset.weight_column, options.resolution, rng)
-    if given.out or dataset.truth is not None:
-        dataset.notes += source.notes()
-    return dataset, data, dataset.facts() | source.facts(data)
+    source = None
+    if Path(given.file).is_dir() or given.scheduler:
+        source = ParquetFolder.open(given.file, given.seed)
+    dataset = _dataset(given, _table(given) if source is None else source.sample)
+    options = _options(given, dataset)
+    dataset = screened(dataset, options.modelling)
+    decided = decide(dataset, options, [given.form], given.k)
+    spec = decided.specification(given.k, given.form)
+    if source is None or source.n_rows == len(source.sample):
+        return dataset, options, Problem.checked(decided.data, spec), dataset.facts()
+    recording = dataset.recording(options.resolution, decided.choice.variant.transform)
+    data = source.prepared(spec, dataset, recording, options.context().rng)
+    if is_auto(options.modelling.noise) and has_gross_values(data):
+        spec = replace(spec, parts=spec.parts._replace(noise=True))
+    dataset.notes += source.notes()
+    return dataset, options, Problem.checked(data, spec), dataset.facts() | source.facts(data)
 
 
 def em(given: Any) -> None:
-    folder, options = checked_folder(given.out), _options(given)
-    with progress_bar() as progress, _cluster(given.scheduler):
-        dataset, data, facts = _read_for_em(given, options)
-        progress("fitting by EM", 0)
-        optima = _fit_by_em(data, given.k, given.form, options)
-        if folder or dataset.truth is not None:
-            from ..api.assembly import em_alone
+    from ..api.assembly import em_alone
 
-            result = em_alone(dataset, options, optima)
-            result.facts |= facts
-            _write(result, given.file, folder, progress)
-            summary = result.summary()
-        else:  # nothing needs the rows' memberships, or standard errors
-            facts["seed"] = options.seed
-            summary = summarise_fit(Fit.of(optima), facts, findings_of_em(optima), dataset.notes)
-    _show_fit(summary, given, folder)
+    folder = checked_folder(given.out)
+    with progress_bar() as progress, _cluster(given.scheduler):
+        dataset, options, problem, facts = _read_for_em(given)
+        progress("fitting by EM", 0)
+        optima = fit_model(problem, options.context())
+        result = em_alone(dataset, options, optima, with_errors=folder is not None)
+        result.facts |= facts
+        _write(result, given.file, folder, progress)
+    _show_fit(result.summary(), given, folder)
 
 
 def select(given: Any) -> None:
-    folder, options = checked_folder(given.out), _options(given)
+    folder = checked_folder(given.out)
     with progress_bar() as progress, _cluster(given.scheduler):
         dataset = _dataset(given, _table(given))
+        options = _options(given, dataset)
         from ..api.assembly import add_selection, em_alone
-        from ..selection.choice import choose_model
+        from ..api.selecting import select_for
 
-        data = dataset.prepared(options.resolution)
-        chosen = choose_model(
-            data,
-            options.context(progress),
-            given.max_k,
-            listed(given.forms),
-            bayes="auto" if given.bayes is None else given.bayes,
-            ratio_tests=given.ratio_tests,
-        )
-        best = Specification.of(chosen.n_components, chosen.covariance_type, data.n_columns)
+        dataset = screened(dataset, options.modelling)
+        bayes = "auto" if given.bayes is None else given.bayes
+        asked = given.max_k, listed(given.forms), "auto", bayes, given.ratio_tests
+        chosen, decided = select_for(dataset, options, *asked, progress)
+        best = decided.specification(chosen.n_components, chosen.covariance_type)
         result = em_alone(dataset, options, chosen.finished[best])
-        add_selection(result, chosen, position=0)
+        result.findings += decided.findings
+        add_selection(result, chosen, position=n_urgent(result.findings))
         _write(result, given.file, folder, progress)
     from ..report.tables import table
 
     summary = result.summary()
-    blocks = [paragraphs(summary["findings"], "* "), paragraphs(describe_data(summary))]
+    blocks = [
+        paragraphs(summary["findings"], "* "),
+        paragraphs(describe_data(summary) + describe_model(summary)),
+    ]
     for name, frame in chosen.tables().items():
         summary[name] = frame.to_dict("records")
         if shown := table(result, name):

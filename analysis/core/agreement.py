@@ -30,6 +30,7 @@ def _from_counts(counts: Array) -> Agreement:
 
 def share_reassigned(first: Array, second: Array, weights: Any = None) -> float:
     """Of the rows, between two clusterings whose labels are paired as well as they can be."""
+    first, second = first + 1, second + 1  # noise is -1
     n = max(first.max(), second.max()) + 1
     counts = np.bincount(first * n + second, weights, n * n).reshape(n, n)
     return float(1 - counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())

@@ -18,6 +18,14 @@ class SwitchingFacts(TypedDict):
     text: str
 
 
+class Undetermined(TypedDict):
+    """A component's mean and spread in one column, of which the data say nothing."""
+
+    component: int
+    column: str
+    limit: float | None  # if the component lies wholly at one
+
+
 class Facts(TypedDict, total=False):
     # Of the table.
     n_rows: int
@@ -27,6 +35,8 @@ class Facts(TypedDict, total=False):
     empty_rows: int
     zero_weight_rows: int
     missing_cells: int
+    sampling_weights: bool
+    undetermined: list[Undetermined]
     # Of the run.
     source: str | None
     seed: int | None

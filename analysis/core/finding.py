@@ -6,6 +6,8 @@ from ...em.core.wording import counted
 from ...em.search.multistart import is_replicated
 from ...em.search.optima import Optima
 
+URGENT = ("gross_values", "missing_codes", "noise")
+
 
 class Finding(str):
     """A sentence about a fit. It is a string, and also knows which rule produced it.
@@ -63,3 +65,8 @@ def findings_of_em(optima: Optima) -> list[Finding]:
     if optima.problem.spec.n_components > 1:
         found.append(Finding(search_in_words(optima), "search", "landscape"))
     return found + set_aside(optima)
+
+
+def n_urgent(findings: list[Finding]) -> int:
+    """How many are about cells and rows that the user may want to mend. These come first."""
+    return sum(finding.kind in URGENT for finding in findings)

@@ -1,7 +1,7 @@
 """The user's arguments that a result keeps, so that its estimators can be made again."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,28 @@ if TYPE_CHECKING:
     from ...models.posterior.prior import Prior
 
 
+def is_auto(setting: Any) -> bool:
+    return isinstance(setting, str) and setting == "auto"
+
+
+class Modelling(NamedTuple):
+    """What the user says of the model and the cells, beyond K and the form."""
+
+    family: Any = "auto"
+    nu: Any = None
+    noise: Any = "auto"
+    transform: Any = "auto"
+    limits: Any = "auto"
+    na: Any = "auto"
+    weights_are: str = "auto"
+
+    def plain(self) -> Modelling:
+        """With nothing added or changed that the user did not ask for."""
+        family = "normal" if self.nu is None else "t"
+        off = {"family": family, "noise": False, "transform": None, "limits": None, "na": None}
+        return self._replace(**{name: off[name] for name in off if is_auto(getattr(self, name))})
+
+
 @dataclass(frozen=True)
 class Options:
     resolution: Any = "auto"
@@ -18,6 +40,7 @@ class Options:
     n_jobs: int | None = None
     random_state: Any = None
     named: bool = True  # whether the columns came with names, which new data must then have too
+    modelling: Modelling = field(default_factory=Modelling)
 
     @property
     def seed(self) -> int | None:

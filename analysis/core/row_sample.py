@@ -11,13 +11,17 @@ from ...models.posterior.target import Target
 
 @dataclass(frozen=True)
 class RowSample:
-    values: Array  # with counts written out
+    values: Array  # modelled, and with counts written out
     n_available: float
 
     @classmethod
     def of(cls, target: Target, most: int, rng: np.random.Generator) -> RowSample:
         """The whole table, in order, if it is short enough."""
         data = target.data
+        if data.sampling_weights:  # evenly along the cumulative weight
+            size, cumulative = min(most, round(data.total_weight)), data.counts.cumsum()
+            chosen = np.searchsorted(cumulative, (np.arange(size) + 0.5) * cumulative[-1] / size)
+            return cls(data.values[chosen], round(data.total_weight))
         if data.total_weight <= most:
             return cls(target.observed_rows(), data.total_weight)
         chosen = np.sort(draw_positions(int(data.total_weight), most, rng))

@@ -51,6 +51,8 @@ class Columns(NamedTuple):
     least_serial_date: int = 10_000
     # Rows that never repeat were tabulated if this many ties were to be expected (p < 0.05).
     least_expected_ties: float = 3.0
+    # Whole weights on untabulated rows are sampling weights if three in four are this large.
+    least_sampling_weight: float = 10.0
     # New rows that all lie this many ranges beyond the fitted ones are probably in other units.
     other_units_gap: float = 0.25
 
@@ -70,6 +72,22 @@ class Grid(NamedTuple):
     # Up to this many cells, this close to the best BIC, then get a whole budget each.
     most_shortlisted: int = 8
     shortlist_gap: float = 10.0
+
+
+class Variants(NamedTuple):
+    """Adding noise, heavy tails or a transform."""
+
+    margin: float = 10.0  # in BIC: very strong evidence, by Kass and Raftery's scale
+    # Trials see this many rows, with this share of a search's usual budget and these forms.
+    most_rows: int = 4000
+    budget: float = 0.04
+    forms: tuple[str, ...] = ("full", "tied", "diag")
+    patience: int = 2  # values of K that fail to improve
+    dearest_pass: float = 5e-3  # beyond which t components, slow with censoring, are not tried
+    # With K given, noise holds at most this share of the rows, and this share of its own lie far
+    # from every component.
+    most_scatter: float = 0.35
+    least_far_share: float = 0.5
 
 
 class SecondOpinions(NamedTuple):
@@ -263,6 +281,7 @@ class Settings(NamedTuple):
     reading: Reading = Reading()
     columns: Columns = Columns()
     grid: Grid = Grid()
+    variants: Variants = Variants()
     second_opinions: SecondOpinions = SecondOpinions()
     basins: Basins = Basins()
     ordinary_starts: OrdinaryStarts = OrdinaryStarts()

@@ -55,3 +55,7 @@ def joined(blocks: Sequence[Sequence[str]]) -> str:
 def printable(text: str) -> str:
     """Control characters in a user's names would drive a terminal, and are not valid in SVG."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]", "?", text)
+
+
+def source_name(component: int) -> str:
+    return "noise" if component < 0 else str(component)

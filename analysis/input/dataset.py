@@ -1,8 +1,8 @@
 """A table as it will be fitted: its measurements, weights, classes and IDs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,24 @@ from ...em.core.arrays import Array
 from ...em.core.errors import InputError
 from ...em.core.validation import check_row_weights
 from ...em.data.observations import Observations
+from ...em.data.recording import Recording, limits_as_argument
+from ...em.data.subsample import fixed_sample
 from ..core.facts import Facts
+from ..core.finding import Finding
 from ..core.settings import SETTINGS
 from .columns import choose_columns
-from .frames import as_frame, column, measurements, numbers
+from .frames import as_frame, column, measurements, numbers, sides
 from .identifiers import as_text, identifiers
 from .table import place
 
 _WEIGHTS, _CLASS = "the weights", "the known class"
 _SETTINGS = SETTINGS.columns
+
+
+class GrossCell(NamedTuple):
+    row: int
+    column: int
+    value: float
 
 
 @dataclass
@@ -33,6 +42,12 @@ class Dataset:
     ids: pd.DataFrame = field(default_factory=pd.DataFrame)
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    limits: Array | None = None  # (low and high, column)
+    # From `screening`. The codes and the gross cells are NaN among the values.
+    codes: dict[str, list[float]] = field(default_factory=dict)
+    gross: list[GrossCell] = field(default_factory=list)
+    sampling_weights: bool = False
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def weight_column(self) -> str | None:
@@ -48,10 +63,46 @@ class Dataset:
         seen = ~np.isnan(self.values).all(axis=1)
         return seen if self.row_weights is None else seen & (self.row_weights > 0)
 
-    def prepared(self, resolution: Any) -> Observations:
+    @property
+    def weights_are(self) -> str:
+        return "sampling" if self.sampling_weights else "counts"
+
+    @property
+    def n_effective(self) -> float:
+        return float(max(self.counts[self.used].sum(), 1))
+
+    def with_gross_cells(self) -> Array:
+        values = self.values.copy() if self.gross else self.values
+        for row, j, value in self.gross:
+            values[row, j] = value
+        return values
+
+    def positive_columns(self) -> list[str]:
+        """Those that can be transformed."""
+        least = np.fmin.reduce(self.values[self.used])
+        least = least if self.limits is None else np.maximum(least, self.limits[0])
+        return [name for name, value in zip(self.names, least, strict=True) if value > 0]
+
+    def thinned(self, most: int, keep_extremes: bool = False) -> Dataset:
+        """A fixed sample of the measurements, and if asked the rows with each column's extremes."""
+        if len(used := np.flatnonzero(self.used)) <= most:
+            return self
+        chosen = used[fixed_sample(len(used), most)]
+        if keep_extremes:
+            ends = [end(self.values[used], axis=0) for end in (np.nanargmin, np.nanargmax)]
+            chosen = np.union1d(chosen, used[np.ravel(ends)])
+        weights = None if self.row_weights is None else self.row_weights[chosen]
+        return replace(self, values=self.values[chosen], row_weights=weights, truth=None, gross=[])
+
+    def recording(self, resolution: Any, transform: Any = None) -> Recording:
+        limits = limits_as_argument(self.limits, self.names)
+        return Recording(resolution, transform, limits, self.weights_are)
+
+    def prepared(self, resolution: Any, transform: Any = None) -> Observations:
         if self.used.sum() < 2:
             raise InputError("The data have fewer than 2 rows with values. Give more rows.")
-        return Observations.prepare(self.values, self.row_weights, self.names, resolution)
+        recording = self.recording(resolution, transform)
+        return Observations.prepare(self.values, self.row_weights, self.names, *recording)
 
     def facts(self) -> Facts:
         missing, used = np.isnan(self.values), self.used
@@ -67,6 +118,7 @@ class Dataset:
             if self.row_weights is None
             else int((self.row_weights == 0).sum()),
             "missing_cells": int(missing[used].sum()),
+            "sampling_weights": self.sampling_weights,
         }
 
 
@@ -89,6 +141,21 @@ def _with_labels(table: pd.DataFrame, name: str) -> pd.Series:
     labels = dict(table.attrs.get("value_labels", {}).get(name, ()))
     distinct = labels and len(set(labels.values())) == len(labels)
     return column(table, name).map(labels) if distinct else column(table, name)
+
+
+def _written_limits(values: Array, marked: Array | None, names: list[str]) -> Array | None:
+    """Where a column has several, such as <0.5 and <0.6, the one that censors most serves for all."""
+    if marked is None:
+        return None
+    low = np.where(marked < 0, values, -np.inf).max(axis=0)
+    high = np.where(marked > 0, values, np.inf).min(axis=0)
+    if (crossed := low >= high).any():
+        j = crossed.argmax()
+        raise InputError(
+            f"Column {names[j]!r} has cells below {low[j]:g} and above {high[j]:g}, which leaves "
+            "no range between its limits. Leave the column out, or mend those cells."
+        )
+    return np.array([low, high])
 
 
 def _weights_in(table: pd.DataFrame, name: str) -> Array:
@@ -146,12 +213,24 @@ def make_dataset(
         identifiers(table, [*names, *roles]),
         {**left_out, **roles},
         notes=notes,
+        limits=_written_limits(values, sides(table, names), names),
     )
 
 
-def new_rows(X: Any, names: list[str]) -> Dataset:
+def new_rows(X: Any, fitted: Dataset) -> Dataset:
     """Rows to be predicted. A frame's columns are matched by name, and an array's by position."""
-    table = as_frame(X)
+    table, names = as_frame(X), fitted.names
     if not hasattr(X, "columns") and table.shape[1] == len(names):
         table.columns = names
-    return Dataset(measurements(table, names), names, ids=identifiers(table, names))
+    values, marked = measurements(table, names), sides(table, names)
+    for name, codes in fitted.codes.items():
+        values[np.isin(values[:, names.index(name)], codes), names.index(name)] = np.nan
+    if marked is not None:
+        low, high = (-np.inf, np.inf) if fitted.limits is None else fitted.limits
+        if (unknown := ((marked < 0) & (values > low)) | ((marked > 0) & (values < high))).any():
+            row, j = np.argwhere(unknown)[0]
+            raise InputError(
+                f"In {place(table, row)}, {names[j]!r} lies beyond {values[row, j]:g}, a limit that "
+                "the fit does not have. Fit again with that limit (--limits)."
+            )
+    return Dataset(values, names, ids=identifiers(table, names))

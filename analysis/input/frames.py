@@ -1,5 +1,6 @@
 """Anyone's frame or array as a pandas frame, and its columns as numbers."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +12,12 @@ from ...em.core.errors import InputError
 from ...em.core.validation import default_names, unmasked
 from ..core.settings import SETTINGS
 from .identifiers import as_text
-from .numbers import DecimalMark, convert_columns, number_or_word
+from .numbers import BEYOND, DecimalMark, convert_columns, number_or_word
 from .table import place
 
+_AT_A_LIMIT = re.compile(
+    r"(?i)[<>≤≥]|(n\.?d|b\.?d\.?l|b?lo[dq]|blq|nil|trace|und|neg|below|not det)"
+)
 _WITH_UNIT = r"[$€£]?-?\d+[.,]\d+ ?[^\d.,/:-]{0,6}"
 
 
@@ -64,17 +68,33 @@ def is_text(cells: pd.Series) -> bool:
     return bool(n_words and n_words >= n_numbers)
 
 
+def _sides(cells: pd.Series) -> Array:
+    """-1 for a cell such as <0.6, 1 for one such as >100, and otherwise 0."""
+    text = as_text(cells).str.lstrip().replace("<NA>", "")
+    return text.str.startswith((">", "≥")).to_numpy(int) - text.str.startswith(("<", "≤")).to_numpy(
+        int
+    )
+
+
 def _parsed(table: pd.DataFrame, cells: pd.Series) -> pd.Series:
     cells = cells if cells.dtype == "str" else cells.astype(object)
-    converted = convert_columns([cells], DecimalMark(), spare_ids=False)[0]
-    if converted.dtype.kind == "f":
-        return converted
+    is_limit = _sides(cells) != 0
+    limits = as_text(cells.where(is_limit)).str.replace(BEYOND, "", regex=True).fillna("")
+    converted, limits = convert_columns(
+        [cells.mask(is_limit), limits], DecimalMark(), spare_ids=False
+    )
+    if converted.dtype.kind == limits.dtype.kind == "f":
+        return converted.mask(is_limit, limits)
+    converted = as_text(cells)
     _, words = number_or_word(converted)
     if not words.any():
         raise InputError(f"Column {cells.name!r} mixes decimal points and commas. Use one of them.")
     row = int(words.argmax())
-    few = words.sum() < len(words) / 2
-    remedy = "Correct it or leave the cell empty" if few else "Keep only the numbers"
+    remedy = "Correct it" if words.sum() < len(words) / 2 else "Keep only the numbers"
+    if _AT_A_LIMIT.match(converted.iloc[row].strip()):
+        remedy = "If it means beyond a limit of measurement, write that limit, as in <0.6"
+    elif remedy == "Correct it":
+        remedy += ", or leave the cell empty if the value is unknown"
     raise InputError(
         f"Column {cells.name!r} has the text {converted.iloc[row]!r} in {place(table, row)}, where "
         f"a number should be. {remedy}, or name the columns to use."
@@ -96,3 +116,14 @@ def numbers(table: pd.DataFrame, name: str) -> Array:
 
 def measurements(table: pd.DataFrame, names: Sequence[str]) -> Array:
     return np.array([numbers(table, name) for name in names]).T
+
+
+def sides(table: pd.DataFrame, names: Sequence[str]) -> Array | None:
+    """(row, column): which cells are written as beyond a limit, and on which side. None if none."""
+    text = [j for j, name in enumerate(names) if table[name].dtype.kind not in "biuf"]
+    if not text:
+        return None
+    found = np.zeros((len(table), len(names)), np.int8)
+    for j in text:
+        found[:, j] = _sides(table[names[j]])
+    return found if found.any() else None

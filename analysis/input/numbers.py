@@ -17,6 +17,7 @@ _MISSING_TEXT = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "<NA>"]
 MISSING_NUMBER = [*_MISSING_TEXT, ".", "*", "-", "--", "–", "—", "?", "n.a.", "\\N"]
 MISSING_NUMBER += ["missing", "none", "None", "null", "n/a"]
 _MISSING_IN_LOWER_CASE = {mark.lower() for mark in MISSING_NUMBER}
+BEYOND = r"\s*[<>≤≥]=?\s*"  # before a limit, as in <0.6
 _OTHER = {".": ",", ",": "."}
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}([{0} '’\x{{a0}}\x{{202f}}]\d{{3}})+"
 
@@ -37,7 +38,7 @@ def _tidy(cells: pd.Series) -> pd.Series:
 def number_or_word(cells: pd.Series) -> tuple[Array, Array]:
     """Which cells are numbers, and which are words. The rest are ways of writing a gap."""
     cells = _tidy(cells)
-    numbers = cells.str.fullmatch(f"({_pattern('.')}|{_pattern(',')})").to_numpy()
+    numbers = cells.str.fullmatch(f"({BEYOND})?({_pattern('.')}|{_pattern(',')})").to_numpy()
     return numbers, cells.notna().to_numpy() & ~numbers
 
 

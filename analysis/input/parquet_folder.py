@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ...em.core.errors import InputError
+from ...em.core.settings import SETTINGS as EM_SETTINGS
 from ...em.data.distributed import prepare_distributed
 from ...em.data.observations import Observations
+from ...em.data.oddities import Tally, bulk_of
+from ...em.data.recording import Recording
 from ...em.mixture.specification import Specification
 from ...em.search.long_tables import longest_whole_search
 from ..core.facts import Facts
 from ..core.settings import SETTINGS
+from .dataset import Dataset
 
 
 def require_dask() -> None:
@@ -43,18 +47,22 @@ class ParquetFolder:
         return cls(frame, n_rows, sample.compute().reset_index(drop=True))
 
     def prepared(
-        self,
-        spec: Specification,
-        names: list[str],
-        weight_column: str | None,
-        resolution: Any,
-        rng: np.random.Generator,
+        self, spec: Specification, sample: Dataset, recording: Recording, rng: np.random.Generator
     ) -> Observations:
-        row_weights = None if weight_column is None else self.frame[weight_column]
-        most_held = longest_whole_search(spec)
-        return prepare_distributed(
-            self.frame[names], row_weights, names, resolution, most_held, rng
+        """Every row, with the columns, codes and limits that were found in the sample."""
+        frame, names, weights = self.frame[sample.names], sample.names, sample.weight_column
+        for name, codes in sample.codes.items():
+            frame = frame.assign(**{name: frame[name].mask(frame[name].isin(codes))})
+        row_weights = None if weights is None else self.frame[weights]
+        data = prepare_distributed(
+            frame, row_weights, names, recording, longest_whole_search(spec), rng
         )
+        if data.sampling_weights and row_weights is not None:  # scaled as the sample's were
+            scaled = row_weights / data.unit_weight
+            data = prepare_distributed(
+                frame, scaled, names, recording, longest_whole_search(spec), rng
+            )
+        return data
 
     def facts(self, data: Observations) -> Facts:
         """Those that a sample would get wrong."""
@@ -73,3 +81,10 @@ class ParquetFolder:
             "The fit uses every row. Figures, per-row results and class agreement use a random "
             f"{len(self.sample):,} of them."
         ]
+
+
+def has_gross_values(data: Observations) -> bool:
+    """Whether any value lies far outside the bulk of the rows that are held."""
+    low, high = np.transpose([bulk_of(Tally.of(column)) for column in data.values.T])
+    (least, greatest), margin = data.extremes(), EM_SETTINGS.oddities.gross_gap * (high - low)
+    return bool(((least < low - margin) | (greatest > high + margin)).any())

@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from ...models.labels import partitions
 from ..checks.shapes import DISTANCE, STATISTICS, WHOLE_COLUMN
 from ..core.settings import SETTINGS
-from ..core.text import feature_label
+from ..core.text import feature_label, source_name
 from ..results.result import Result, posterior_of
 from .data_space import shown_rows
-from .style import GREY, INK, colours, key, literal, panels
+from .style import GREY, INK, colours, key, literal, palette_of, panels
 
 MOST_PARAMETERS = 18
 
@@ -24,7 +24,7 @@ def shown_parameters(result: Result) -> pd.DataFrame:
     table = table.loc[sorted(table["gap_sd"].abs().nlargest(MOST_PARAMETERS).index)]
     names = result.dataset.names
     labels = [
-        f"{literal(feature_label(row.parameter, row.feature, names), 50)} [{row.component}]"
+        f"{literal(feature_label(row.parameter, row.feature, names), 50)} [{source_name(row.component)}]"
         for row in table.itertuples()
     ]
     return table.assign(label=labels)
@@ -33,7 +33,7 @@ def shown_parameters(result: Result) -> pd.DataFrame:
 def intervals(result: Result) -> Figure:
     table = shown_parameters(result)
     figure, (ax,) = panels(1, 1, 0.32 * len(table) + 0.9)
-    palette = np.array(colours(result.n_components))[table["component"]]
+    palette = palette_of(result.n_components)[table["component"]]
     styles: dict[str, dict[str, Any]] = {
         "information": {"lw": 1.2, "ls": "-"},
         "bootstrap": {"lw": 1.6, "ls": ":"},
@@ -180,7 +180,7 @@ def co_clustering(result: Result) -> Figure:
     image = ax.imshow(
         partitions.co_clustering(predictor, values[order]), cmap="Greys", vmin=0, vmax=1
     )
-    palette = np.array(colours(chances.shape[1]))[labels[order]]
+    palette = palette_of(result.n_components)[labels[order]]
     ax.scatter(np.full(len(order), -0.03 * len(order)), range(len(order)), 40, palette, marker="_")
     ax.set(xticks=[], yticks=[], xlabel="rows", ylabel="rows")
     ax.spines[:].set_visible(False)

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from scipy.special import betaln
 
 from ...em.core.arrays import Array
 from ...em.data.subsample import fixed_sample
-from ...em.mixture.parameters import Components
+from ...em.mixture.parameters import Components, Parameters
 from ..core.shares import share_with_error
 from ..results.result import Result, posterior_of
-from .style import GREY, INK, colours, key, literal, outlines, panels
+from .style import GREY, INK, key, literal, outlines, palette_of, panels
 
 MOST_POINTS = 3000
+_LOG_LIKE = 0.25  # a power
 
 
 def shown_rows(result: Result, most: int = MOST_POINTS) -> Array:
@@ -25,7 +27,7 @@ def shown_rows(result: Result, most: int = MOST_POINTS) -> Array:
 
 def telling_columns(result: Result, most: int) -> list[int]:
     """The columns in which the components differ most, in their original order."""
-    weights, means, covariances = result.fit.best
+    weights, means, covariances = result.fit.optima.at(0)
     between = weights @ np.square(means - weights @ means)
     within = weights @ covariances.diagonal(axis1=1, axis2=2)
     return sorted(np.argsort(-between / within, kind="stable")[:most].tolist())
@@ -43,19 +45,22 @@ class View:
         self.rows = dataset.values[rows]
         self.counts = dataset.counts[rows]
         self.names = [literal(dataset.names[j]) for j in self.columns]
-        self.palette = np.array(colours(self.result.n_components))
+        self.palette = palette_of(self.result.n_components)
+        self.scaling = self.result.fit.scaling.take_columns(np.array(self.columns))
 
-    def data(self, ax: Any, mixture: Components | None) -> None:
+    def data(self, ax: Any, mixture: Parameters | None) -> None:
         """The rows, coloured as this mixture classifies them, or else grey."""
         values = self.rows[:, self.columns]
         if len(self.columns) == 1:
-            step, (low, high) = self.result.fit.scaling.resolution[self.columns[0]], self.extent()
+            low, high = self.extent()
+            step = self.scaling.resolution[0] if self.scaling.transform is None else 0.0
             width = (high - low) / np.clip(2 * np.sqrt(self.counts.sum()), 15, 80)
             width = max(round(width / step), 1) * step if step else width
             edges = np.arange(low - step / 2, high + 1.5 * width, width)
             heights = np.histogram(values[:, 0], edges, weights=self.counts, density=True)[0]
             ax.stairs(heights, edges, fill=True, color="#dddddd")
             ax.set(xlabel=self.names[0], ylabel="density")
+            self._mark_scales(ax)
             return
         shades: Any = GREY
         if mixture is not None:
@@ -64,42 +69,72 @@ class View:
         ax.scatter(*values.T, size, shades, alpha=0.65, lw=0, rasterized=True)
         ax.set(xlabel=self.names[0], ylabel=self.names[1])
         ax.locator_params(nbins=5)
+        self._mark_scales(ax)
 
     def extent(self) -> tuple[float, float]:
         values = self.rows[:, self.columns[0]]
         low, high = np.nanmin(values), np.nanmax(values)
         return (low, high) if high > low else (low - 1, high + 1)
 
-    def components(self, ax: Any, mixture: Components, **style: Any) -> None:
+    def _densities(self, mixture: Parameters, means: Array, variances: Array) -> Array:
+        """Curves (..., point, 2) of each component's weighted density, in the column's units."""
+        sds, nu = np.sqrt(variances), np.minimum(mixture.nu, 1e6)[..., None]
+        z = np.linspace(-4, 4, 81)
+        shape = np.exp(-betaln(nu / 2, 0.5) - np.log(nu) / 2 - (nu + 1) / 2 * np.log1p(z * z / nu))
+        x, heights = (means + sds * z)[..., None], mixture.shares[..., None] / sds * shape
+        if (transform := self.scaling.transform) is not None:
+            x = transform.backward(x)
+            heights = heights * np.exp(transform.log_slopes(x)[..., 0])
+        return np.stack([x[..., 0], heights], axis=-1)
+
+    def components(self, ax: Any, mixture: Parameters, **style: Any) -> None:
         """Ellipses, or in one column weighted densities, for one mixture or a stack of them."""
-        weights, means, covariances = mixture
+        _, means, covariances = mixture.in_user_units(self.result.fit.scaling)
         means = means[..., self.columns]
         covariances = covariances[..., self.columns, :][..., self.columns]
         if len(self.columns) == 1:
-            sds, z = np.sqrt(covariances[..., 0]), np.linspace(-4, 4, 81)
-            heights = weights[..., None] / sds * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-            curves = np.stack([means + sds * z, heights], axis=-1)
+            curves = self._densities(mixture, means, covariances[..., 0])
         else:
-            curves = outlines(means, covariances)
-        lines = curves.reshape(-1, *curves.shape[-2:])
-        collection = LineCollection(lines, colors=self.palette, **style)
-        ax.add_collection(collection, autolim=weights.ndim == 1)
+            curves = outlines(means, covariances, mixture.nu)
+            if self.scaling.transform is not None:
+                curves = self.scaling.transform.backward(curves)
+        for cell in self.result.facts.get("undetermined", ()):
+            if self.result.dataset.names.index(cell["column"]) in self.columns:
+                curves[..., cell["component"], :, :] = np.nan
+        lines = np.where(np.isfinite(curves), curves, np.nan).reshape(-1, *curves.shape[-2:])
+        collection = LineCollection(lines, colors=self.palette[:-1], **style)
+        # A transformed curve may run far out, so there the rows alone set the frame.
+        widens = means.ndim == 2 and (self.scaling.transform is None or len(self.columns) == 1)
+        ax.add_collection(collection, autolim=widens)
         ax.autoscale_view()
+        if self.scaling.transform is not None and len(self.columns) == 1:
+            ax.set_xlim(self.extent())
+
+    def _mark_scales(self, ax: Any) -> None:
+        """Limits are dotted lines. A scatter plot of logs, or nearly so, gets log axes."""
+        transform, limits = self.scaling.transform, self.scaling.limits
+        for j, (line, set_scale) in enumerate(
+            [(ax.axvline, ax.set_xscale), (ax.axhline, ax.set_yscale)][: len(self.columns)]
+        ):
+            for limit in () if limits is None else limits[np.isfinite(limits[:, j]), j]:
+                line(limit, color=GREY, lw=0.8, ls=":")
+            if transform is not None and len(self.columns) == 2 and transform.powers[j] < _LOG_LIKE:
+                set_scale("log")
 
 
 def fit(result: Result) -> Figure:
     columns = telling_columns(result, 4)
     views = [list(pair) for pair in combinations(columns, 2)] or [columns]
     figure, axes = panels(len(views), 3, 4.2 if len(views) == 1 else 2.6)
-    best, posterior = result.fit.best, result.posterior
+    best, posterior = result.fit.parameters[0], result.posterior
     for ax, pair in zip(axes, views, strict=True):
         view = View(result, pair)
         view.data(ax, best)
         view.components(ax, best, lw=1.8)
         if posterior is not None:
             some = slice(None, None, max(len(posterior.predictor.stack) // 24, 1))
-            view.components(ax, posterior.predictor.with_draws(some).components, lw=0.5, alpha=0.25)
-            view.components(ax, posterior.mean, lw=1.8, ls="--")
+            view.components(ax, posterior.predictor.stack[some], lw=0.5, alpha=0.25)
+            view.components(ax, posterior.draws.mixtures.mean(), lw=1.8, ls="--")
     styles: list[tuple[str, dict[str, Any]]] = [("EM", {})]
     if posterior is not None:
         styles += [
@@ -126,7 +161,7 @@ def landscape(result: Result) -> Figure:
         len(chosen), 2 if len(chosen) == 4 else 3, height, sharex=True, sharey=True
     )
     for ax, index in zip(axes, chosen, strict=True):
-        row, mixture = result.optima.iloc[index], result.fit.optima.at(index)
+        row, mixture = result.optima.iloc[index], result.fit.parameters[index]
         view.data(ax, mixture)
         view.components(ax, mixture, lw=1.5)
         lines = [
@@ -154,7 +189,8 @@ def paths(result: Result) -> Figure:
     for ax, ((end, step), frame) in zip(axes, frames, strict=True):
         covariances = frame[["var_0", "cov", "cov", "var_1"]].to_numpy().reshape(-1, 2, 2)
         means = frame[["mean_0", "mean_1"]].to_numpy()
-        mixture = Components(frame["weight"].to_numpy(), means, covariances)
+        components = Components(frame["weight"].to_numpy(), means, covariances)
+        mixture = Parameters.from_user_units(result.fit.spec, result.fit.scaling, components)
         view.data(ax, mixture)
         view.components(ax, mixture, lw=1.2)
         ax.set_title(f"step {step}\nlog L {frame['log_likelihood'].iloc[0]:.1f}", fontsize=8.5)
@@ -171,7 +207,7 @@ def averages(result: Result) -> Figure:
     figure, axes = panels(2, 2, 3.0, sharex=True, sharey=True)
     stacks = {"averaged as sampled": draws.as_sampled.mixtures, "relabelled first": draws.mixtures}
     for ax, (title, stack) in zip(axes, stacks.items(), strict=True):
-        mixture = stack.mean().in_user_units(result.fit.scaling)
+        mixture = stack.mean()
         view.data(ax, None)
         view.components(ax, mixture, lw=1.8)
         ax.set_title(title)

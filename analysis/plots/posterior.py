@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 
 from ...em.core.arrays import Array
 from ...em.mixture.quantities import quantities
+from ...em.mixture.shown import shown as as_shown
 from ...models.core.assignment import permute
 from ..results.result import Result, posterior_of
 from .checks import shown_parameters
 from .data_space import shown_rows, telling_columns
-from .style import GREY, INK, WIDTH, colours, key, literal, panels
+from .style import GREY, INK, WIDTH, colours, key, literal, palette_of, panels
 
 _DIMS = ("chain", "draw", "component")
 
@@ -100,7 +101,8 @@ def _permutations(result: Result) -> Array:
 
 
 def traces(result: Result) -> Any:
-    raw = posterior_of(result).tree["raw_posterior"]["means"].values[..., 0]
+    draws = posterior_of(result).draws
+    raw = draws.by_chain(as_shown(draws.as_sampled.mixtures, result.fit.scaling).means[..., 0])
     return switching_traces(raw, _permutations(result), f"mean {result.dataset.names[0]}")
 
 
@@ -109,17 +111,14 @@ def permutations(result: Result) -> Figure:
 
 
 def posterior(result: Result) -> Any:
-    draws, em, names = (
-        posterior_of(result).tree["posterior"],
-        result.fit.best,
-        result.fit.names,
-    )
-    shown = {"weight": (draws["weights"].values, em.weights)} if result.n_components > 1 else {}
+    draws, em, names = posterior_of(result).draws, result.fit.best, result.fit.names
+    weights, means, covariances = map(draws.by_chain, as_shown(draws.mixtures, result.fit.scaling))
+    shown = {"weight": (weights, em.weights)} if result.n_components > 1 else {}
     columns = telling_columns(result, 4)
     for j in columns:
-        shown[f"mean {names[j]}"] = draws["means"].values[..., j], em.means[:, j]
+        shown[f"mean {names[j]}"] = means[..., j], em.means[:, j]
     for j in columns:
-        variances = draws["covariances"].values[..., j, j], em.covariances[:, j, j]
+        variances = covariances[..., j, j], em.covariances[:, j, j]
         shown[f"sd {names[j]}"] = np.sqrt(variances[0]), np.sqrt(variances[1])
     # Users' names go in only as titles: not every name can be a variable's.
     tree = _tree({f"v{i}": values for i, (values, _) in enumerate(shown.values())})
@@ -151,7 +150,7 @@ def forest(result: Result) -> Any:
     values = draws.by_chain(quantities(draws.mixtures, result.fit.scaling)[:, table.index])
     standard = (values - table["em"].to_numpy()) / table["posterior_sd"].to_numpy()
     tree = _tree({"gap": standard}, ("chain", "draw", "parameter"))
-    palette = np.array(colours(result.n_components))[table["component"]].tolist()
+    palette = palette_of(result.n_components)[table["component"]].tolist()
     collection = azp.plot_forest(
         tree,
         combined=True,

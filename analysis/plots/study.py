@@ -80,7 +80,7 @@ def labellings(result: Result) -> Figure:
     view, orders = View(result, [0, 1]), list(permutations(range(result.n_components)))
     figure, axes = panels(len(orders), len(orders), 1.35, sharex=True, sharey=True)
     for ax, order in zip(axes, orders, strict=True):
-        mixture = result.fit.best.at(list(order))
+        mixture = result.fit.parameters[0].take_components(np.array(order))
         view.data(ax, mixture)
         view.components(ax, mixture, lw=1.1)
         log_likelihood = result.fit.predictor_for(mixture).log_density(result.dataset.values).sum()

@@ -36,6 +36,11 @@ def colours(n: int) -> list[str]:
     return [_COLOURS[k % len(_COLOURS)] for k in range(n)]
 
 
+def palette_of(n_components: int) -> Array:
+    """To be indexed by labels. Noise comes last, so -1 is grey."""
+    return np.array([*colours(n_components), GREY])
+
+
 def literal(text: Any, most: int = 28) -> str:
     """A user's text, shortened, and safe from matplotlib's mathematics."""
     return shortened(printable(" ".join(str(text).split())), most).replace("$", r"\$")
@@ -96,11 +101,12 @@ def key(figure: Figure, n_components: int, *others: tuple[str, dict[str, Any]]) 
     figure.legend(handles, [name for name, _ in entries], loc="outside lower center", ncols=columns)
 
 
-def outlines(means: Array, covariances: Array) -> Array:
-    """Ellipses (..., point, 2) that hold 90% of two-column normal densities."""
+def outlines(means: Array, covariances: Array, nu: Array) -> Array:
+    """Ellipses (..., point, 2) that hold 90% of two-column normal or t densities."""
     angles = np.linspace(0, 2 * np.pi, 72)
-    circle = np.sqrt(-2 * np.log(0.1)) * np.array([np.cos(angles), np.sin(angles)])
-    return means[..., None, :] + (np.linalg.cholesky(covariances) @ circle).mT
+    nu = np.minimum(nu, 1e9)[..., None, None]
+    circles = np.sqrt(nu * np.expm1(-2 * np.log(0.1) / nu)) * [np.cos(angles), np.sin(angles)]
+    return means[..., None, :] + (np.linalg.cholesky(covariances) @ circles).mT
 
 
 @cache

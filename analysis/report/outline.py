@@ -7,8 +7,9 @@ from typing import Any
 from ...em.core.wording import counted
 from ..core.files import write_own_file
 from ..plots.catalogue import CATALOGUE, available
-from ..results.as_text import describe_data
+from ..results.as_text import describe_data, describe_model
 from ..results.result import Result
+from ..results.summary import summarise_fit
 from . import tables
 from .label_switching import label_switching
 from .page import GENERATOR, Code, Image, Page, Section, template
@@ -33,6 +34,7 @@ def _about(result: Result) -> list[str]:
         *describe_data(result.facts),
         f"The model has {counted(result.n_components, 'component')} with {fit.spec.form.name} "
         f"covariances; EM's log-likelihood is {fit.log_likelihood:.3f}.",
+        *describe_model(summarise_fit(fit, result.facts, [], [])),
     ]
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from ...em.mixture.shown import shown
 from ..core.shares import share_with_error
-from ..core.text import feature_label, with_precision
+from ..core.text import feature_label, source_name, with_precision
 from ..results.result import Result, posterior_of
 from .page import Table
 
@@ -16,7 +17,7 @@ def _to_precision(name: str, error: str) -> Any:
 
 def _parameter(names: list[str]) -> Any:
     return lambda row: (
-        f"{feature_label(row['parameter'], row['feature'], names)} [{row['component']}]"
+        f"{feature_label(row['parameter'], row['feature'], names)} [{source_name(row['component'])}]"
     )
 
 
@@ -38,8 +39,8 @@ def parameters(result: Result, most: int = 60) -> Table:
 
 def relabelling(result: Result) -> Table:
     table = result.table[result.table["parameter"] == "mean"]
-    as_sampled = posterior_of(result).tree["raw_posterior"]["means"].values
-    table = table.assign(raw=as_sampled.mean(axis=(0, 1)).ravel())
+    as_sampled = shown(posterior_of(result).draws.as_sampled.mixtures, result.fit.scaling).means
+    table = table.assign(raw=as_sampled.mean(axis=0).ravel()).dropna(subset="posterior_sd")
     formats = {
         "parameter": ("parameter [component]", _parameter(result.dataset.names)),
         "raw": ("mean as sampled", _to_precision("raw", "posterior_sd")),

@@ -42,6 +42,29 @@ def describe_data(facts: Mapping[str, Any]) -> list[str]:
     return lines
 
 
+def describe_model(summary: Mapping[str, Any]) -> list[str]:
+    """What the model has beyond normal components."""
+    model, em, lines = summary["model"], summary["em"], []
+    if model["family"] == "t":
+        nus = (
+            dict.fromkeys(f"{nu:.3g}" for nu in em["nu"])
+            if model["nu"]
+            else map("{:.3g}".format, em["nu"])
+        )
+        lines.append(f"The components are Student t, with nu {', '.join(nus)}; an sd is a scale.")
+    if model["noise"]:
+        lines.append(f"Uniform noise has the weight {em['noise_weight']:.3f}.")
+    if model["powers"]:
+        scales = [
+            f"{name} ({f'power {p:.2f}' if p else 'log'})" for name, p in model["powers"].items()
+        ]
+        lines.append(
+            f"Transformed: {', '.join(scales)}. Results are in the data's units: there a mean is a "
+            "median, and an sd is the spread near it."
+        )
+    return lines
+
+
 def _fits(summary: dict[str, Any]) -> list[str]:
     em = summary["em"]
     lines = [
@@ -93,7 +116,7 @@ def as_text(summary: dict[str, Any]) -> str:
     return joined(
         [
             paragraphs(summary["findings"], "* "),
-            paragraphs(describe_data(summary) + _fits(summary)),
+            paragraphs(describe_data(summary) + _fits(summary) + describe_model(summary)),
             _components(summary),
             _optima(summary["em"]["optima"]),
             paragraphs(summary["notes"]),

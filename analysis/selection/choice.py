@@ -15,7 +15,7 @@ from ...em.core.validation import check_count
 from ...em.core.wording import counted, in_words
 from ...em.data.observations import Observations
 from ...em.mixture.feasibility import redundant_column
-from ...em.mixture.specification import Specification
+from ...em.mixture.specification import PLAIN, Parts, Specification
 from ...em.search.optima import Optima
 from ...models.posterior.prior import Prior
 from ..core.finding import Finding
@@ -44,6 +44,11 @@ class Selection:
         Bootstrap likelihood-ratio tests. Empty unless they were asked for.
     notes : list of str
         Where a step was skipped, or saw only part of the data.
+    model : dict
+        The `family`, `nu`, `noise`, `transform` and `limits` of every line, as the estimators take
+        them.
+    findings : list of Finding
+        What was done about odd cells, and why the model is not a plain one.
     """
 
     table: pd.DataFrame
@@ -52,6 +57,8 @@ class Selection:
     bayes: pd.DataFrame = field(default_factory=pd.DataFrame)
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: list[str] = field(default_factory=list)
+    model: dict[str, Any] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
     # The fits behind the table's best line, and its best among the forms that both fits have.
     finished: dict[Specification, Optima] = field(default_factory=dict, repr=False)
 
@@ -104,7 +111,7 @@ class Selection:
         return Finding(text, "choice_of_k", "selection")
 
 
-def _sizes_to_try(n_components: int | Iterable[int] | None) -> list[int] | None:
+def sizes_to_try(n_components: int | Iterable[int] | None) -> list[int] | None:
     if n_components is None:
         return None
     if not np.iterable(n_components):
@@ -132,9 +139,10 @@ def choose_model(
     bayes: bool | str = "auto",
     ratio_tests: int = 0,
     prior: Prior | None = None,
+    parts: Parts = PLAIN,
 ) -> Selection:
     """The arguments are those of `select`."""
-    sizes, forms = _sizes_to_try(n_components), _forms_to_try(covariance_types, data.n_columns)
+    sizes, forms = sizes_to_try(n_components), _forms_to_try(covariance_types, data.n_columns)
     n_starts = None if n_init == "auto" else check_count("n_init", n_init)
     if ratio_tests:
         check_count("ratio_tests", ratio_tests, _SETTINGS.least_resamples)
@@ -145,7 +153,7 @@ def choose_model(
         raise InputError(reason)
 
     with single_threaded_blas():
-        grid = Grid(data, n_starts, context)
+        grid = Grid(data, parts, n_starts, context)
         grid.fill(sizes, forms)
         grid.finish_best_of(ALIASES.values())
         grid.finish_best_of(FORM_NAMES)
@@ -157,11 +165,11 @@ def choose_model(
         if sizes and chosen.n_components == sizes[-1]:
             chosen.notes.append("The best K is the largest that was asked for. Try a wider range.")
         if bayes:
-            shared = Specification.of(*chosen.best_shared(), data.n_columns)
+            shared = Specification.of(*chosen.best_shared(), data.n_columns, parts)
             opinions = bayesian_opinions(data, shared, prior, sizes, bayes is True, context)
             chosen.bayes = opinions.table
             chosen.notes += opinions.notes
         if ratio_tests:
             largest = int(table["n_components"].max())
-            chosen.tests = ratio_test_table(data, form, largest, ratio_tests, context)
+            chosen.tests = ratio_test_table(data, form, parts, largest, ratio_tests, context)
     return chosen

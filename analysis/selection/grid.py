@@ -12,11 +12,12 @@ from ...em.core.forms import ALIASES, Form
 from ...em.core.threads import distribute
 from ...em.data.observations import Observations
 from ...em.mixture.parameters import Parameters
-from ...em.mixture.specification import Specification
+from ...em.mixture.specification import Parts, Specification
 from ...em.search.maximum import find_optima
 from ...em.search.multistart import Approach
 from ...em.search.optima import Optima
 from ...em.search.partitions import Partitions, partitions_from_views
+from ...em.search.powers import with_own_powers
 from ...em.search.problem import Problem
 from ...em.search.runs import run_em
 from ...em.search.split_merge import with_one_more
@@ -40,8 +41,10 @@ def _ranked(cells: Iterable[Cell]) -> pd.DataFrame:
 class Grid:
     """Every cell is fitted quickly. Those that matter are then given more care."""
 
-    def __init__(self, data: Observations, n_init: int | None, context: Context) -> None:
-        self.data, self.n_init, self.context = data, n_init, context
+    def __init__(
+        self, data: Observations, parts: Parts, n_init: int | None, context: Context
+    ) -> None:
+        self.data, self.parts, self.n_init, self.context = data, parts, n_init, context
         self.first_rng = deepcopy(context.rng)
         self.seed = int(context.rng.integers(2**62))
         self.cells: dict[Specification, Cell] = {}
@@ -63,7 +66,10 @@ class Grid:
         """A cell that is scored again keeps its better result."""
         jobs = []
         for k, form in models:
-            spec, seed = Specification(k, form, self.data.n_columns), [self.seed, k, *form]
+            spec, seed = (
+                Specification(k, form, self.data.n_columns, self.parts),
+                [self.seed, k, *form],
+            )
             jobs.append((self.data, spec, seed, self._approach(spec), share_of_budget))
         for cell in distribute(score_cell, jobs, self.context.threads):
             if cell.spec not in self.cells or cell.beats(self.cells[cell.spec]):
@@ -95,7 +101,10 @@ class Grid:
         context = replace(self.context, rng=deepcopy(self.first_rng))
         optima = find_optima(problem, context, Approach(self.n_init))
         own = run_em(problem, quick_fit[None], threads=context.threads)
-        self.finished[spec] = optima.including(own).with_components_in_order()
+        optima = optima.including(own)
+        if spec.parts.n_powers:  # the other cells keep the powers that the table came with
+            optima = with_own_powers(optima, context, Approach(self.n_init))
+        self.finished[spec] = optima.with_components_in_order()
         self.cells[spec] = Cell.of(self.finished[spec])
 
     def finish_best_of(self, codes: Collection[str]) -> None:
@@ -106,7 +115,9 @@ class Grid:
             if among.empty:
                 return
             k, code = among[["n_components", "form"]].iloc[0]
-            cell = self.cells[Specification(int(k), Form.named(code), self.data.n_columns)]
+            cell = self.cells[
+                Specification(int(k), Form.named(code), self.data.n_columns, self.parts)
+            ]
             if cell.spec in self.finished or cell.best is None:
                 return
             self._finish(cell.spec, cell.best)

@@ -10,7 +10,7 @@ from ...em.core.threads import distribute
 from ...em.data.observations import Observations
 from ...em.mixture.feasibility import obstacle
 from ...em.mixture.predictor import Predictor
-from ...em.mixture.specification import Specification
+from ...em.mixture.specification import Parts, Specification
 from ...em.search.multistart import Approach
 from ...models.posterior.counted_rows import write_out
 from ..core.settings import SETTINGS
@@ -28,30 +28,32 @@ def _statistic(data: Observations, null: Specification, seed: int) -> float:
     return max(2 * (more.log_likelihoods[0] - fewer.log_likelihoods[0]), 0) / data.unit_weight
 
 
-def _simulated_statistic(null: Predictor, missing: Array, seed: int) -> float:
+def _simulated_statistic(null: Predictor, data: Observations, missing: Array, seed: int) -> float:
     """On data simulated under the null, rounded and gapped as the real data are."""
     values, scaling = null.sample(len(missing), np.random.default_rng(seed))[0], null.scaling
-    rounded = scaling.resolution > 0
+    rounded, censored, exact = scaling.resolution > 0, scaling.is_censored(values), values.copy()
     centre, step = scaling.centre[rounded], scaling.resolution[rounded]
     values[:, rounded] = centre + np.rint((values[:, rounded] - centre) / step) * step
-    values[missing] = np.nan
-    simulated = Observations.prepare(values, None, null.names, scaling.resolution)
-    return _statistic(simulated, null.stack.spec, seed)
+    values[censored], values[missing] = exact[censored], np.nan
+    return _statistic(data.with_rows(values), null.stack.spec, seed)
 
 
 def ratio_test_table(
-    data: Observations, form: Form, largest: int, n_resamples: int, context: Context
+    data: Observations, form: Form, parts: Parts, largest: int, n_resamples: int, context: Context
 ) -> pd.DataFrame:
     """From K = 1 until one is not rejected."""
     missing, lines = write_out(np.isnan(data.values), np.ceil(data.counts / data.unit_weight)), []
     for k in range(1, largest):
-        spec = Specification(k, form, data.n_columns)
+        spec = Specification(k, form, data.n_columns, parts)
         if obstacle(data, spec.with_components(k + 1)):
             break
         seed, *seeds = context.rng.integers(2**62, size=n_resamples + 1)
         optima = quick_fit(data, spec, seed, Approach(), 1.0)
         null = Predictor(optima.parameters[:1], optima.problem.data.scaling, data.names)
-        observed, jobs = _statistic(data, spec, seed), [(null, missing, each) for each in seeds]
+        observed, jobs = (
+            _statistic(data, spec, seed),
+            [(null, optima.problem.data, missing, each) for each in seeds],
+        )
         simulated = distribute(_simulated_statistic, jobs, context.threads)
         p_value = (1 + sum(value >= observed for value in simulated)) / (1 + n_resamples)
         lines.append(

@@ -11,9 +11,11 @@ import numpy as np
 import xarray as xr
 
 from ...em.core.errors import InputError
+from ...em.data.observations import Observations
 from ...em.data.scaling import Scaling
+from ...em.data.transform import Transform
 from ...em.mixture.parameters import Components
-from ...em.mixture.specification import Specification
+from ...em.mixture.specification import PLAIN, Parts, Specification
 from ...em.search.fit import Fit, OptimaSummary
 from ...models.estimators.posterior import Posterior, Sampling
 from ...models.posterior.prior import Prior
@@ -21,11 +23,11 @@ from ...models.posterior.target import Target
 from ..core.files import write_own_file
 from ..core.finding import Finding
 from ..core.options import Options
-from ..input.dataset import Dataset
+from ..input.dataset import Dataset, GrossCell
 from ..results.result import Result
 from .frames import as_json, from_frame, to_frame
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _OPTIMA_AXES = ("optimum", "component", "feature", "feature_bis")
 # The file's name for each field of a Scaling.
 _SCALING_KEYS = {"centre": "shift", "spread": "scale", "resolution": "resolution", "floor": "floor"}
@@ -52,6 +54,13 @@ def _header(result: Result) -> dict[str, Any]:
         "notes": result.notes,
         "tables": list(result.tables),
         "named": options.named,
+        "model": {
+            "parts": fit.spec.parts,
+            "transform": fit.scaling.transform and asdict(fit.scaling.transform),
+            "limits": fit.scaling.limits,
+            "box": fit.scaling.box,
+        },
+        "cells": {"codes": result.dataset.codes, "gross": result.dataset.gross},
         "scaling": {key: getattr(fit.scaling, name) for name, key in _SCALING_KEYS.items()},
         "em": {
             "settings": settings,
@@ -74,12 +83,15 @@ def write_netcdf(result: Result, path: Path) -> None:
     data: dict[str, Any] = {"values": (("row", "feature"), dataset.values)}
     if dataset.row_weights is not None:
         data["weights"] = ("row", dataset.row_weights)
+    others = {"others": (("optimum", "other"), result.fit.others)} if result.fit.others.size else {}
     groups = {
         "/": xr.Dataset(attrs={"mixlens_format": FORMAT_VERSION}),
         "mixlens": xr.Dataset(attrs={"header": as_json(_header(result))}),
         "mixlens/data": xr.Dataset(data),
         "mixlens/ids": from_frame(dataset.ids),
-        "mixlens/em": xr.Dataset({name: (_OPTIMA_AXES[: x.ndim], x) for name, x in optima.items()}),
+        "mixlens/em": xr.Dataset(
+            {name: (_OPTIMA_AXES[: x.ndim], x) for name, x in optima.items()} | others
+        ),
         **{f"mixlens/tables/{name}": from_frame(table) for name, table in result.tables.items()},
     }
     if result.posterior is not None:
@@ -118,14 +130,28 @@ def _starts_implied_by(summary: OptimaSummary) -> int:
     return round(summary.n_starts.sum() / share) if share else 0
 
 
+def _as_format_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew only plain mixtures of the values as they were given."""
+    model = {"parts": PLAIN, "transform": None, "limits": None, "box": None}
+    return header | {"model": model, "cells": {"codes": {}, "gross": []}}
+
+
+def _read_scaling(header: dict[str, Any]) -> Scaling:
+    model, saved = header["model"], header["scaling"]
+    fields: dict[str, Any] = {name: np.array(saved[key]) for name, key in _SCALING_KEYS.items()}
+    fields |= {name: np.array(model[name]) for name in ("limits", "box") if model[name]}
+    if model["transform"]:
+        fields["transform"] = Transform(**{k: np.array(x) for k, x in model["transform"].items()})
+    return Scaling(**fields)
+
+
 def _read_fit(header: dict[str, Any], optima: Any) -> Fit:
     saved, names = header["em"], header["facts"]["columns"]
     n_components, form = (saved["settings"][key] for key in ("n_components", "covariance_type"))
-    scaling = {name: np.array(header["scaling"][key]) for name, key in _SCALING_KEYS.items()}
     summary = OptimaSummary(*(optima[name].values for name in OptimaSummary._fields))
     return Fit(
-        spec=Specification.of(n_components, form, len(names)),
-        scaling=Scaling(**scaling),
+        spec=Specification.of(n_components, form, len(names), Parts(*header["model"]["parts"])),
+        scaling=_read_scaling(header),
         names=names,
         summary=summary,
         optima=Components(*(optima[name].values for name in Components._fields)),
@@ -133,13 +159,17 @@ def _read_fit(header: dict[str, Any], optima: Any) -> Fit:
         n_empty_rows=saved["n_empty"],
         n_starts=saved.get("n_starts") or _starts_implied_by(summary),
         budget_spent=saved.get("budget_spent"),
+        others=optima["others"].values
+        if "others" in optima
+        else np.zeros((len(summary.spurious), 0)),
     )
 
 
 def _read_posterior(
     saved: dict[str, Any], tree: xr.DataTree, dataset: Dataset, fit: Fit
 ) -> Posterior:
-    data = dataset.prepared(fit.scaling.resolution)
+    rows = dataset.values, dataset.row_weights, dataset.names
+    data = Observations.as_fitted(*rows, fit.scaling, dataset.weights_are)
     if saved["prior"] is None:
         target = Target.for_given(data, fit.spec)
     else:
@@ -159,6 +189,7 @@ def _read_options(header: dict[str, Any]) -> Options:
 def _from_tree(tree: xr.DataTree) -> Result:
     own: Any = tree["mixlens"]
     header = json.loads(own.attrs["header"])
+    header = _as_format_2(header) if tree.attrs["mixlens_format"] == 1 else header
     tables = {name: to_frame(own["tables"][name]) for name in header["tables"]}
     fit = _read_fit(header, own["em"])
     dataset = Dataset(
@@ -168,6 +199,10 @@ def _from_tree(tree: xr.DataTree) -> Result:
         truth=tables["rows"].get("known_class"),
         ids=to_frame(own["ids"]),
         left_out=header["facts"]["left_out"],
+        limits=fit.scaling.limits,
+        codes=header["cells"]["codes"],
+        gross=[GrossCell(*cell) for cell in header["cells"]["gross"]],
+        sampling_weights=header["facts"].get("sampling_weights", False),
     )
     return Result(
         dataset=dataset,

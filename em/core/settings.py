@@ -409,6 +409,7 @@ class Uncertainty(NamedTuple):
 
     # Steps of the central differences: of the score, and of the reported quantities.
     score_step: float = 1e-4
+    flat_ridge: float = 1e-3  # of one row's information, where some parameters have none
     quantity_step: float = 1e-5
     # Axes whose lengths differ by less than this are turned no further than if they did.
     least_eccentricity: float = 0.01

@@ -40,7 +40,15 @@ def _lowest(keys: Array, size: int) -> Array:
     return np.argsort(keys) if len(keys) <= size else np.argpartition(keys, size)[:size]
 
 
-def _census_of(values: Array, row_weights: Any, names: list[str], limits: Array | None, logs: bool, size: int, seed: Any) -> _Census:
+def _census_of(
+    values: Array,
+    row_weights: Any,
+    names: list[str],
+    limits: Array | None,
+    logs: bool,
+    size: int,
+    seed: Any,
+) -> _Census:
     row_weights = as_row_weights(1.0 if row_weights is None else row_weights, len(values))
     has_missing(values, names)
     seen = ~np.isnan(values)
@@ -51,7 +59,9 @@ def _census_of(values: Array, row_weights: Any, names: list[str], limits: Array 
     if limits is not None:
         values = np.clip(values, *limits)
         seen &= (values > limits[0]) & (values < limits[1])
-    log_cells = np.log(np.where(seen & (values > 0), values, 1.0)) if logs else np.zeros((len(values), 1))
+    log_cells = (
+        np.log(np.where(seen & (values > 0), values, 1.0)) if logs else np.zeros((len(values), 1))
+    )
     extremes = [end.reduce(values[used], initial=np.nan) for end in (np.fmin, np.fmax)]
     return _Census(
         n_rows=len(used),
@@ -118,7 +128,9 @@ class DistributedObservations(Observations):
         if (transform := self.scaling.transform) is None:
             return 0.0
         log_pivots = np.log(np.nan_to_num(transform.pivots, nan=1.0))
-        return float((transform.powers - 1) @ (self.census.log_sums - self.observed_weight * log_pivots))
+        return float(
+            (transform.powers - 1) @ (self.census.log_sums - self.observed_weight * log_pivots)
+        )
 
     def extremes(self) -> tuple[Array, Array]:
         low, high = self.scaling.modelled(self.census.extremes)
@@ -140,7 +152,9 @@ class DistributedObservations(Observations):
     def subsample(self, size: int, rng: np.random.Generator) -> Observations:
         """The sample that is already held, whatever the size asked for."""
         row_weights = self.counts * (self.total_weight / self.counts.sum())
-        return self.held.reweighted(row_weights, max(self.total_weight / self.n_held, self.unit_weight))
+        return self.held.reweighted(
+            row_weights, max(self.total_weight / self.n_held, self.unit_weight)
+        )
 
 
 def prepare_distributed(

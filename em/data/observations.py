@@ -66,7 +66,10 @@ class Observations:
         weights_are: str = "auto",
     ) -> Observations:
         """The last four arguments are a `Recording`. A `Transform` is taken as it stands."""
-        row_weights, bounds = check_row_weights(row_weights, len(values)), given_limits(limits, names)
+        row_weights, bounds = (
+            check_row_weights(row_weights, len(values)),
+            given_limits(limits, names),
+        )
         if bounds is not None:
             has_missing(values, names)  # an infinite cell is refused before a limit hides it
             values = np.clip(values, *bounds)
@@ -86,7 +89,9 @@ class Observations:
             squares = float(row_weights @ row_weights) if is_sample else None
             unit_weight = unit_weight_of(float(row_weights.sum()), len(values), squares)
         d = len(names)
-        scaling = replace(Scaling.exact(np.zeros(d), np.ones(d)), transform=transform, limits=bounds)
+        scaling = replace(
+            Scaling.exact(np.zeros(d), np.ones(d)), transform=transform, limits=bounds
+        )
         data = cls(
             scaling.modelled(values),
             *(row_weights, origins, names, incomplete, scaling, unit_weight, n_empty, is_sample),
@@ -100,7 +105,9 @@ class Observations:
         sample, old, steps = _revealing_sample(self.values), self.scaling, self.given_steps
         if steps is not None and old.transform is not None and self.recorded is not None:
             # The finest that the step becomes, so that the floor never presses on a real group.
-            steps = steps * np.exp(np.nanmin(old.transform.log_slopes(self.recorded[sample]), axis=0))
+            steps = steps * np.exp(
+                np.nanmin(old.transform.log_slopes(self.recorded[sample]), axis=0)
+            )
         weights = None if self.row_weights is None else self.row_weights[sample]
         if weights is not None and self.sampling_weights:
             weights = weights / weights.mean()  # or every value would seem to be tied
@@ -151,7 +158,9 @@ class Observations:
     def with_rows(self, modelled: Array) -> Observations:
         """Other rows on the same modelled scale, which they take for their own."""
         limits = limits_as_argument(self.scaling.modelled_limits, self.names)
-        data = Observations.prepare(modelled, None, self.names, self.scaling.resolution, None, limits)
+        data = Observations.prepare(
+            modelled, None, self.names, self.scaling.resolution, None, limits
+        )
         return replace(data, scaling=replace(data.scaling, box=self.scaling.box))
 
     @property
@@ -203,7 +212,9 @@ class Observations:
 
     def suited_to(self, form: Form, noise: bool = False) -> Observations:
         data = self.with_box() if noise and self.scaling.box is None else self
-        return data if form.unit_free else replace(data, scaling=data.scaling.with_common_spread())
+        if form.unit_free or np.ptp(data.scaling.spread) == 0:
+            return data
+        return replace(data, scaling=data.scaling.with_common_spread())
 
     @property
     def n_held(self) -> int:
@@ -251,7 +262,9 @@ class Observations:
 
     @cached_property
     def n_censored(self) -> int:
-        return 0 if self.scaling.limits is None else int(self.scaling.is_censored(self.values).sum())
+        return (
+            0 if self.scaling.limits is None else int(self.scaling.is_censored(self.values).sum())
+        )
 
     @property
     def log_jacobian(self) -> float:
@@ -290,7 +303,9 @@ class Observations:
 
     def pass_cost(self, layout: Layout) -> float:
         """Nominal seconds."""
-        return layout.pass_cost(self.n_held, self.incomplete or self.n_censored > 0, self.n_censored)
+        return layout.pass_cost(
+            self.n_held, self.incomplete or self.n_censored > 0, self.n_censored
+        )
 
     def sum_moments(self, factors: Array, layout: Layout, threads: int) -> tuple[float, Array]:
         """One pass over every row: the standardised log-likelihood, and the moments."""

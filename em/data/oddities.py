@@ -77,7 +77,10 @@ def bulk_of(tally: Tally) -> tuple[float, float]:
     inner = min(_SETTINGS.most_gross, int(_SETTINGS.most_gross_share * len(values)) + 1)
 
     def ends(low: Array, high: Array) -> tuple[Array, Array]:
-        n_high, n_low = _apart_above(values, counts, low), _apart_above(-values[::-1], counts[::-1], -high)
+        n_high, n_low = (
+            _apart_above(values, counts, low),
+            _apart_above(-values[::-1], counts[::-1], -high),
+        )
         return values[n_low], values[-1 - n_high]
 
     return ends(*ends(values[inner], values[-1 - inner]))

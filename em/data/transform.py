@@ -36,7 +36,9 @@ class Transform:
         each = each or [None if isinstance(given, Mapping) else given] * len(names)
         for kind in each:
             is_number = isinstance(kind, Real) and np.isfinite(float(kind))
-            if not (is_number or kind is None or (isinstance(kind, str) and kind in ("log", "power"))):
+            if not (
+                is_number or kind is None or (isinstance(kind, str) and kind in ("log", "power"))
+            ):
                 raise InputError(
                     f'transform is {kind!r}. Give "log", "power", a fixed power, or a mapping from '
                     "columns to those."

@@ -92,7 +92,9 @@ class Mixture(DensityMixin, BaseEstimator):
         self.weights_, self.means_, self.covariances_ = shown(estimate, scaling)
         _, self.transformed_means_, self.transformed_covariances_ = estimate.in_user_units(scaling)
         self.nu_, self.noise_weight_ = estimate.nu, float(estimate.noise_weight)
-        self.powers_ = np.ones(len(predictor.names)) if scaling.transform is None else scaling.transform.powers
+        self.powers_ = (
+            np.ones(len(predictor.names)) if scaling.transform is None else scaling.transform.powers
+        )
         self.resolution_, self.n_empty_rows_ = predictor.scaling.resolution, n_empty_rows
         self.n_features_in_, self._predictor = len(predictor.names), predictor
 

@@ -23,16 +23,28 @@ from ..data.observations import Observations
 from ..mixture.criteria import Criteria
 from ..mixture.parameters import Parameters
 from ..mixture.specification import Specification, arguments_for
+from ..mixture.undetermined import undetermined
 from ..search.fit import Fit
 from ..search.given_start import start_from_labels, start_from_parameters
 from ..search.long_tables import longest_whole_search
 from ..search.multistart import Approach
+from ..search.optima import Optima
 from ..search.powers import fit_from, fit_model
 from ..search.problem import Problem
 from .base import Mixture, Totals
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _flat_caution(optima: Optima) -> str | None:
+    data = optima.problem.data
+    for k, j in np.argwhere(undetermined(data, optima.best)):
+        return (
+            f"Component {k} has no exact value of {data.names[j]!r}, so its mean and covariances "
+            "there are arbitrary."
+        )
+    return None
 
 
 class EMMixture(Mixture):
@@ -225,7 +237,9 @@ class EMMixture(Mixture):
         else:
             values = self._values_to_fit(X)
             spec, n_rows_in_memory = self._specification(), len(values)
-            data = Observations.prepare(values, sample_weight, self._column_names(), *self._recording)
+            data = Observations.prepare(
+                values, sample_weight, self._column_names(), *self._recording
+            )
         spec = replace(spec, parts=self._parts(data))
         n_init = None if self.n_init == "auto" else check_count("n_init", self.n_init)
         problem = Problem.checked(data, spec, **self._care())
@@ -235,7 +249,9 @@ class EMMixture(Mixture):
             optima = fit_model(problem, context, Approach(n_init))
         else:
             optima = fit_from(start, problem, context.threads)
-        for caution in filter(None, [*optima.cautions(), optima.set_aside()]):
+        for caution in filter(
+            None, [*optima.cautions(), optima.set_aside(), _flat_caution(optima)]
+        ):
             warnings.warn(caution, FitWarning, stacklevel=2)
         return self._adopt(Fit.of(optima))
 
@@ -285,7 +301,9 @@ class EMMixture(Mixture):
         return np.linalg.inv(self.covariances_)
 
     def _criteria(self, totals: Totals) -> Criteria:
-        are_sampling = self.weights_are == "sampling" or (self.weights_are == "auto" and totals.n_fractional)
+        are_sampling = self.weights_are == "sampling" or (
+            self.weights_are == "auto" and totals.n_fractional
+        )
         sums = totals.total_weight, totals.n_rows, totals.squared_weight if are_sampling else None
         return Criteria(totals.log_density, self.n_parameters_, *sums)
 
@@ -451,5 +469,9 @@ class EMMixture(Mixture):
 
 def em_mixture_of(fit: Fit, feature_names: Sequence[str] | None, **settings: Any) -> EMMixture:
     """The estimator for a fit that was made elsewhere, or saved."""
-    model = EMMixture(fit.spec.n_components, covariance_type=fit.spec.form.name, **arguments_for(fit.spec, fit.scaling, fit.names) | settings)
+    model = EMMixture(
+        fit.spec.n_components,
+        covariance_type=fit.spec.form.name,
+        **arguments_for(fit.spec, fit.scaling, fit.names) | settings,
+    )
     return model._adopt(fit)._expect_names(feature_names)

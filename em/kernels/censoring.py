@@ -43,7 +43,9 @@ class Censored(NamedTuple):
 @inner
 def censored_in(memory: Stack) -> Censored:
     limits, v = memory[LIMITS], memory[4]
-    return Censored(limits, limits[2], v[0], v[1], v[2], v[3], memory[5], memory[6], orthant_in(memory))
+    return Censored(
+        limits, limits[2], v[0], v[1], v[2], v[3], memory[5], memory[6], orthant_in(memory)
+    )
 
 
 @inner
@@ -204,7 +206,14 @@ def _truncate_row(
 
 @optional
 def truncate_run(
-    work: Workspace, layout: Layout, factor: Matrix, nu: float, k: int, n_hidden: int, first: int, sums: Matrix
+    work: Workspace,
+    layout: Layout,
+    factor: Matrix,
+    nu: float,
+    k: int,
+    n_hidden: int,
+    first: int,
+    sums: Matrix,
 ) -> None:
     for r in range(first, work.gaps.run_end[first]):
         _truncate_row(work, layout, factor, nu, k, n_hidden, r, sums)

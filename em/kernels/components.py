@@ -91,7 +91,9 @@ def log_joint(
 
 
 @inner
-def log_joint_of_few(factor: Matrix, peak: float, values: Matrix, out: Matrix, k: int, size: int) -> None:
+def log_joint_of_few(
+    factor: Matrix, peak: float, values: Matrix, out: Matrix, k: int, size: int
+) -> None:
     """The same for up to `FEW_COLUMNS`, from rows that are complete and not yet centred.
 
     Written out, it is nearly three times as fast: with so few columns, the loops cost more than
@@ -130,7 +132,9 @@ def _multiply(left: Matrix, right: Matrix, product: Matrix, d: int) -> None:
 
 
 @routine
-def derivatives(factor: Matrix, sums: Matrix, count: float, diagonal: bool, scratch: Stack, out: Matrix) -> None:
+def derivatives(
+    factor: Matrix, sums: Matrix, count: float, diagonal: bool, scratch: Stack, out: Matrix
+) -> None:
     """Of the log-likelihood, in one component's log weight, mean and covariance.
 
     By Fisher's identity, with P the precision, n the count, and s and T the moments, they are

@@ -50,7 +50,13 @@ def m_step_scratch(layout: Layout) -> Scratch:
 
 @routine
 def _read_moments(
-    moments: Vector, layout: Layout, old: Stack, diagonal: bool, counts: Vector, scatter: Stack, new: Stack
+    moments: Vector,
+    layout: Layout,
+    old: Stack,
+    diagonal: bool,
+    counts: Vector,
+    scatter: Stack,
+    new: Stack,
 ) -> None:
     """The new weights and means, and each component's count and scatter."""
     n_components, d, sums = layout.n_components, layout.n_columns, matrices(moments, layout)
@@ -73,7 +79,9 @@ def _read_moments(
 
 
 @routine
-def _update_others(moments: Vector, old: Vector, layout: Layout, counts: Vector, new: Vector) -> None:
+def _update_others(
+    moments: Vector, old: Vector, layout: Layout, counts: Vector, new: Vector
+) -> None:
     """The degrees of freedom and the noise weight."""
     if layout.tails == FIXED_NU:
         for k in range(layout.n_components):

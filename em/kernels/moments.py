@@ -21,7 +21,17 @@ from .student import nu_of, weigh_by_precision
 
 
 @routine
-def _account_for_gaps(work: Workspace, layout: Layout, factor: Matrix, nu: float, k: int, size: int, censored: bool, simulate: bool, sums: Matrix) -> None:
+def _account_for_gaps(
+    work: Workspace,
+    layout: Layout,
+    factor: Matrix,
+    nu: float,
+    k: int,
+    size: int,
+    censored: bool,
+    simulate: bool,
+    sums: Matrix,
+) -> None:
     gaps, missing, first = work.gaps, work.gaps.columns, 0
     while first < size:
         end = gaps.run_end[first]

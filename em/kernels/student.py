@@ -55,7 +55,13 @@ def factorise_tails(parameters: Vector, layout: Layout, factors: Vector) -> bool
 
 @routine
 def from_distances(
-    factors: Vector, layout: Layout, peak: float, incomplete: bool, work: Workspace, k: int, size: int
+    factors: Vector,
+    layout: Layout,
+    peak: float,
+    incomplete: bool,
+    work: Workspace,
+    k: int,
+    size: int,
 ) -> None:
     """Turn -D / 2 in `membership[k]` into log(weight x density). `peak` is the normal's at 0."""
     at, per_row = extra(layout, k), work.per_row

@@ -15,7 +15,10 @@ from .specification import Specification
 def squared_distances(values: Array, mixture: Parameters, scaling: Scaling) -> Array:
     """(component, row): Mahalanobis distances over the cells that are not NaN."""
     spec, gaps = mixture.spec, np.isnan(values)
-    one, plain = Specification(1, spec.form, spec.n_columns), Scaling.exact(scaling.centre, scaling.spread)
+    one, plain = (
+        Specification(1, spec.form, spec.n_columns),
+        Scaling.exact(scaling.centre, scaling.spread),
+    )
     rows, found = as_rows(values, None, plain, bool(gaps.any())), []
     for mean, covariance in zip(mixture.means, mixture.covariances, strict=True):
         normal = Parameters.of(one, 1.0, mean[None], covariance)

@@ -45,7 +45,14 @@ class Parameters:
     vector: Array
 
     @classmethod
-    def of(cls, spec: Specification, weights: Any, means: Array, covariances: Any, others: Array | None = None) -> Parameters:
+    def of(
+        cls,
+        spec: Specification,
+        weights: Any,
+        means: Array,
+        covariances: Any,
+        others: Array | None = None,
+    ) -> Parameters:
         """`means` gives the shape of the stack. Without `others`, they take their first values."""
         parameters = cls(spec, np.zeros((*means.shape[:-2], spec.layout.size)))
         parameters.weights[...] = weights
@@ -60,11 +67,17 @@ class Parameters:
 
     @classmethod
     def from_user_units(
-        cls, spec: Specification, scaling: Scaling, components: Components, others: Array | None = None
+        cls,
+        spec: Specification,
+        scaling: Scaling,
+        components: Components,
+        others: Array | None = None,
     ) -> Parameters:
         """From the modelled scale."""
         covariances = components.covariances / np.outer(scaling.spread, scaling.spread)
-        return cls.of(spec, components.weights, scaling.standardise(components.means), covariances, others)
+        return cls.of(
+            spec, components.weights, scaling.standardise(components.means), covariances, others
+        )
 
     def in_user_units(self, scaling: Scaling) -> Components:
         """On the modelled scale, with weights that sum to 1. Users see `shown`."""
@@ -222,7 +235,9 @@ class Moments:
     vector: Array
 
     @classmethod
-    def of(cls, spec: Specification, counts: Array, products: Array, noise: float | None = None) -> Moments:
+    def of(
+        cls, spec: Specification, counts: Array, products: Array, noise: float | None = None
+    ) -> Moments:
         """Moments about the rows' own means, where the sums of r c vanish."""
         vector = np.zeros(spec.layout.size)
         _matrices(vector, spec)[:, -1, -1] = counts

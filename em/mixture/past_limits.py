@@ -18,11 +18,16 @@ def pushed_past_limits(stack: Parameters, scaling: Scaling) -> Parameters:
     """A copy in which each component that is beyond a limit lies at one fixed place far beyond."""
     assert scaling.modelled_limits is not None
     pushed, form = stack.copy(), stack.spec.form
-    has_own_variances = form.volume == form.shape == VARIABLE and form.orientation in (IDENTITY, VARIABLE)
+    has_own_variances = form.volume == form.shape == VARIABLE and form.orientation in (
+        IDENTITY,
+        VARIABLE,
+    )
     for limits, sign in zip(scaling.standardise(scaling.modelled_limits), (-1, 1), strict=True):
         with np.errstate(invalid="ignore"):
             depths = sign * (stack.means - limits) / np.sqrt(stack.variances)
-        s, k, j = np.nonzero((depths > _SETTINGS.beyond) & (abs(depths - _SETTINGS.pushed_to) > 0.1))
+        s, k, j = np.nonzero(
+            (depths > _SETTINGS.beyond) & (abs(depths - _SETTINGS.pushed_to) > 0.1)
+        )
         if has_own_variances:
             sds = np.maximum(_SETTINGS.pushed_sd, 2 * scaling.floor / scaling.spread)
             pushed.covariances[s, k, j, :] = pushed.covariances[s, k, :, j] = 0.0

@@ -14,7 +14,9 @@ def draw_labels(membership: Array, rng: np.random.Generator) -> Array:
     return (membership[:, :-1].cumsum(axis=1) < uniforms).sum(axis=1)
 
 
-def draw_from(components: Components, sources: Array, rng: np.random.Generator, nu: Array | None = None) -> Array:
+def draw_from(
+    components: Components, sources: Array, rng: np.random.Generator, nu: Array | None = None
+) -> Array:
     """One row from each of the listed components, which lie along a single axis."""
     rows = rng.standard_normal((len(sources), components.means.shape[-1]))
     if nu is not None:
@@ -27,7 +29,9 @@ def draw_from(components: Components, sources: Array, rng: np.random.Generator, 
     return rows + components.means[sources]
 
 
-def draw_rows(stack: Parameters, scaling: Scaling, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def draw_rows(
+    stack: Parameters, scaling: Scaling, n_rows: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Modelled rows before any censoring, and their labels, from the average of the mixtures."""
     n_components, d, layout = stack.spec.n_components, stack.spec.n_columns, stack.spec.layout
     weights, means, covariances = stack.in_user_units(scaling)

@@ -41,7 +41,9 @@ class Parts(NamedTuple):
         if nu is not None and family != "t":
             raise InputError('Only t components have a nu. Give family="t" too, or leave out nu.')
         transform = data.scaling.transform
-        return cls(family, nu, bool(noise), 0 if transform is None else int(transform.estimated.sum()))
+        return cls(
+            family, nu, bool(noise), 0 if transform is None else int(transform.estimated.sum())
+        )
 
     @property
     def tails(self) -> int:
@@ -61,7 +63,9 @@ class Specification:
     parts: Parts = PLAIN
 
     @classmethod
-    def of(cls, n_components: int, covariance_type: str, n_columns: int, parts: Parts = PLAIN) -> Specification:
+    def of(
+        cls, n_components: int, covariance_type: str, n_columns: int, parts: Parts = PLAIN
+    ) -> Specification:
         """From the user's arguments, checked."""
         spec = cls(
             check_count("n_components", n_components), Form.named(covariance_type), n_columns, parts

@@ -13,7 +13,9 @@ from .problem import Problem
 from .starts import RandomStarts
 
 
-def _m_step(problem: Problem, sizes: Array, means: Array, products: Array, noise: float | None = None) -> Parameters:
+def _m_step(
+    problem: Problem, sizes: Array, means: Array, products: Array, noise: float | None = None
+) -> Parameters:
     """From each group's size, mean, and sums of products about that mean."""
     spec = problem.spec
     moments, about = Moments.of(spec, sizes, products, noise), Parameters.of(spec, 0.0, means, 0.0)

@@ -10,6 +10,7 @@ from ..core.settings import SETTINGS
 from ..mixture.criteria import Criteria
 from ..mixture.matching import order_by_means
 from ..mixture.parameters import Parameters
+from ..mixture.undetermined import with_undetermined_as
 from .problem import Problem
 from .runs import Runs, run_em
 from .spurious import Assessment, assess, culprits, describe, with_usual_shape
@@ -32,10 +33,10 @@ def signatures(problem: Problem, runs: Runs) -> Array:
     settings, data = SETTINGS.same_optimum, problem.data
     tolerance = max(problem.tol, SETTINGS.search.screen_tol) * data.total_weight
     slack = max(settings.tolerances * tolerance, settings.least_slack * data.unit_weight)
-    directions = _directions(data.n_columns)
-    variances = (runs.parameters.covariances @ directions * directions).sum(axis=-2)
+    directions, stack = _directions(data.n_columns), with_undetermined_as(0, data, runs.parameters)
+    variances = (stack.covariances @ directions * directions).sum(axis=-2)
     along = np.concatenate(
-        [runs.parameters.means @ directions, np.sqrt(np.abs(variances))], axis=-1
+        [stack.means @ directions, np.sqrt(np.abs(variances))], axis=-1
     )
     along = np.sort(along, axis=1).reshape(len(runs), along.shape[1] * along.shape[2])
     return np.column_stack([runs.log_likelihood / slack, along / settings.mean_slack])

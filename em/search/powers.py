@@ -34,7 +34,9 @@ def _estimates(data: Observations) -> Array:
     return data.scaling.transform.powers[data.scaling.transform.estimated]
 
 
-def climb(problem: Problem, start: Parameters, threads: int) -> tuple[Array, Parameters, Observations]:
+def climb(
+    problem: Problem, start: Parameters, threads: int
+) -> tuple[Array, Parameters, Observations]:
     """From one fit: the powers of its own optimum, with that optimum and the data at those powers.
 
     At EM's optimum the profile has the slope of the likelihood itself, with the mixture held still.
@@ -58,7 +60,9 @@ def climb(problem: Problem, start: Parameters, threads: int) -> tuple[Array, Par
         if found > best[0]:
             best[:] = found, powers.copy(), mixture, moved
         offsets = step * np.eye(len(powers))
-        slopes = [height(powers + each, mixture) - height(powers - each, mixture) for each in offsets]
+        slopes = [
+            height(powers + each, mixture) - height(powers - each, mixture) for each in offsets
+        ]
         return -found / data.total_weight, -np.array(slopes) / (2 * step * data.total_weight)
 
     bounds = [_SETTINGS.bounds] * len(_estimates(data))
@@ -74,7 +78,9 @@ def _on_few_rows(problem: Problem) -> Problem:
     return replace(problem, data=data)
 
 
-def _at_own_powers(problem: Problem, mixture: Parameters, source: Observations, threads: int) -> Optima:
+def _at_own_powers(
+    problem: Problem, mixture: Parameters, source: Observations, threads: int
+) -> Optima:
     """The optimum, with its powers, that this mixture on the scale of `source` leads to."""
     few = _on_few_rows(replace(problem, data=source))
     powers, mixture, reached = climb(few, mixture, threads)
@@ -104,7 +110,18 @@ def fit_model(problem: Problem, context: Context, approach: Approach = WHOLE_SEA
         trial = Problem.of(data, problem.spec, **problem.care)
         first = find_optima(trial, quick, Approach(approach.n_init, persistent=False))
         found.append(_at_own_powers(problem, first.best, trial.data, context.threads))
-    own = max(found, key=_merit)
+    return _searched_again(max(found, key=_merit), context, approach)
+
+
+def with_own_powers(optima: Optima, context: Context, approach: Approach) -> Optima:
+    """From optima at powers that were estimated for some other model."""
+    own = fit_from(optima.best, optima.problem, context.threads)
+    return _searched_again(own, context, approach)
+
+
+def _searched_again(own: Optima, context: Context, approach: Approach) -> Optima:
+    """At one optimum's powers. A better one that turns up then gets powers of its own."""
+    problem = own.problem
     for rounds_left in reversed(range(_SETTINGS.rounds)):
         optima = find_optima(own.problem, context, approach).including(own.runs)
         gain = optima.runs.log_likelihood[0] - own.runs.log_likelihood[0]

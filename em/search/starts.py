@@ -127,5 +127,7 @@ class RandomStarts:
         covariances = metrics[whitened] * _WIDTHS[placement, None, None]
         starts = Parameters.of(spec, 1 / spec.n_components, means, covariances[:, None])
         noise = SETTINGS.noise.first_weights
-        starts.shared[...] = np.take(noise, self.n_drawn - count + np.arange(count), mode="wrap")[:, None]
+        starts.shared[...] = np.take(noise, self.n_drawn - count + np.arange(count), mode="wrap")[
+            :, None
+        ]
         return starts, _WARM_UPS[kinds]

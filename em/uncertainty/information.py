@@ -46,7 +46,9 @@ def _basis_of_others(mixture: Parameters) -> Array:
     nus = np.eye(spec.n_components)[:, is_free]
     if spec.n_nus < spec.n_components:
         nus = np.ones((spec.n_components, spec.n_nus * is_free[0]))
-    return linalg.block_diag(nus, np.ones((1, int(mixture.noise_weight > SETTINGS.noise.negligible))))
+    return linalg.block_diag(
+        nus, np.ones((1, int(mixture.noise_weight > SETTINGS.noise.negligible)))
+    )
 
 
 class _LocalCoordinates:
@@ -136,7 +138,9 @@ def observed_information(data: Observations, mixture: Parameters, threads: int =
     return Information((matrix + matrix.T) / 2, tangents)
 
 
-def variance_of_score(data: Observations, mixture: Parameters, tangents: Array, threads: int) -> Array:
+def variance_of_score(
+    data: Observations, mixture: Parameters, tangents: Array, threads: int
+) -> Array:
     """The sum over rows of the outer product of each one's weighted score: a sandwich's filling."""
     step = SETTINGS.uncertainty.score_step
     moved = mixture.with_vector(mixture.vector + step * np.vstack([tangents, -tangents]))

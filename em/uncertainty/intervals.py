@@ -15,6 +15,7 @@ from ..core.settings import SETTINGS
 from ..data.observations import Observations
 from ..mixture.parameters import Parameters
 from ..mixture.quantities import quantities, quantity_table
+from ..mixture.undetermined import are_undetermined, undetermined
 from .information import observed_information, variance_of_score
 
 
@@ -50,6 +51,10 @@ def _standard_errors(data: Observations, mixture: Parameters, threads: int) -> A
     ahead = quantities(mixture.with_vector(mixture.vector + step * tangents), scaling)
     behind = quantities(mixture.with_vector(mixture.vector - step * tangents), scaling)
     slopes = (ahead - behind) / (2 * step)
+    if undetermined(data, mixture).any():  # so that what is flat does not spoil the rest
+        curvatures, axes = np.linalg.eigh(information)
+        least = SETTINGS.uncertainty.flat_ridge * data.unit_weight
+        information = axes * np.maximum(np.abs(curvatures), least) @ axes.T
     try:
         root = np.linalg.cholesky(information / data.unit_weight)
     except np.linalg.LinAlgError:
@@ -84,4 +89,6 @@ def information_table(
         own = (kinds == kind) & (errors > 0)
         linked = link.forward(estimate[own]) + offsets[:, own] * link.slope(estimate[own])
         ends[:, own] = link.back(linked)
-    return table.assign(se=errors, lower=ends[0], upper=ends[1])
+    table = table.assign(se=errors, lower=ends[0], upper=ends[1])
+    table.loc[are_undetermined(data, mixture), ["estimate", "se", "lower", "upper"]] = np.nan
+    return table

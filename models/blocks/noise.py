@@ -71,7 +71,9 @@ def log_prior(block: Noise, parameters: Vector) -> float:
 
 
 @routine
-def gibbs_step(block: Noise, moments: Vector, n_others: float, parameters: Vector, rng: Random) -> None:
+def gibbs_step(
+    block: Noise, moments: Vector, n_others: float, parameters: Vector, rng: Random
+) -> None:
     if block.present:
         own = draw_gamma(rng, _A + moments[-1])
         parameters[-1] = own / (own + draw_gamma(rng, _B + n_others))

@@ -102,7 +102,18 @@ def mixture(
     _fill(inverse_spread, 1.0)
     for r in range(len(row_weights)):
         own_weights[r] = row_weights[r]
-    rows = Rows(cells, own_weights, centre, inverse_spread, n_rows, 1, n_rows, incomplete, own_limits, own_terms)
+    rows = Rows(
+        cells,
+        own_weights,
+        centre,
+        inverse_spread,
+        n_rows,
+        1,
+        n_rows,
+        incomplete,
+        own_limits,
+        own_terms,
+    )
 
     work, each_row, log_likelihood = workspace(layout), len(log_density) == n_rows, 0.0
     begin_pass(rows, factors, layout, work.gaps)
@@ -150,7 +161,9 @@ def inverse_wisharts(
     In a matrix, it is the log-likelihood of dof + d + 1 normal rows whose scatter is the scale.
     """
     count, d = len(log_density), round(math.sqrt(len(scale)))
-    layout = Layout(count + 1, d, False, 0, 0, NORMAL, False, False)  # the scale is factorised as one more
+    layout = Layout(
+        count + 1, d, False, 0, 0, NORMAL, False, False
+    )  # the scale is factorised as one more
     vectors, scratch = np.zeros((3, (count + 1) * (d + 1) ** 2)), np.zeros((3, d, d))
     given, factors = matrices(vectors[0], layout), matrices(vectors[1], layout)
     _pack(values, given, 0, count)

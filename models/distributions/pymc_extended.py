@@ -33,7 +33,9 @@ class ExtendedPass(CompiledOp):
 
     def make_node(self, *inputs: Any) -> Apply:
         columns, _, *rest = given = doubles(*inputs)
-        return Apply(self, given, [one_for_each(columns.T), *(x.type() for x in rest[:_N_PARAMETERS])])
+        return Apply(
+            self, given, [one_for_each(columns.T), *(x.type() for x in rest[:_N_PARAMETERS])]
+        )
 
     def infer_shape(self, node: Any, shapes: Any) -> list[tuple]:
         return [shapes[0][1:], *shapes[2 : 2 + _N_PARAMETERS]]

@@ -20,7 +20,9 @@ from ...em.kernels.compiler import Compiled, kernel
 from . import densities
 
 # PyTensor's cache does not watch source. It links to `densities` by address, so only the Ops do.
-_SOURCES = (Path(__file__).with_name(name).read_bytes() for name in ("pymc_ops.py", "pymc_extended.py"))
+_SOURCES = (
+    Path(__file__).with_name(name).read_bytes() for name in ("pymc_ops.py", "pymc_extended.py")
+)
 _VERSION = int(hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:15], 16)
 
 

@@ -191,7 +191,10 @@ class BayesianMixture(Mixture):
         values = self._values_to_fit(X).copy()  # kept, so later edits must not reach it
         spec = Specification.of(self.n_components, self.covariance_type, self.n_features_in_)
         data = Observations.prepare(values, sample_weight, self._column_names(), *self._recording)
-        spec, context = replace(spec, parts=self._parts(data)), Context.of(self.random_state, self.n_jobs)
+        spec, context = (
+            replace(spec, parts=self._parts(data)),
+            Context.of(self.random_state, self.n_jobs),
+        )
         self._warn_of_oddities(data)
         target = Target.at_best_powers(data, spec, self.prior, context)
         sampling = Sampling(self.sampler, self.draws, self.chains, self.budget)
@@ -206,7 +209,9 @@ class BayesianMixture(Mixture):
             self.__dict__.pop(name, None)
         self._posterior = posterior
         self.prior_ = None if posterior.is_given else posterior.target.prior
-        self._show(posterior.draws.mixtures.mean(), posterior.predictor, posterior.target.data.n_empty)
+        self._show(
+            posterior.draws.mixtures.mean(), posterior.predictor, posterior.target.data.n_empty
+        )
         self.converged_, self.diagnostics_ = posterior.converged, posterior.diagnostics
         return self
 

@@ -111,7 +111,9 @@ class Posterior:
         stack = self.draws.mixtures[self.draws.thinned(SETTINGS.summaries.prediction_draws)]
         if self.saved_tree is None:
             # By way of the user's units, as a saved file holds them, so that both predict alike.
-            stack = Parameters.from_user_units(stack.spec, scaling, stack.in_user_units(scaling), stack.others)
+            stack = Parameters.from_user_units(
+                stack.spec, scaling, stack.in_user_units(scaling), stack.others
+            )
         return self.target.predictor(stack).for_recorded_rows()
 
     @cached_property

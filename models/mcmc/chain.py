@@ -77,7 +77,10 @@ class MoveScratch(NamedTuple):
         if target.spec.layout.student or target.data.scaling.limits is not None:
             draw_latent.prepare()
         gibbs = gibbs_scratch(target.spec.layout)
-        clusters, jump = clusters_for(target, proposal.partitions), jump_scratch(proposal, target.size)
+        clusters, jump = (
+            clusters_for(target, proposal.partitions),
+            jump_scratch(proposal, target.size),
+        )
         walks = slow_coordinates(target), n_walks(target), target.data.sampling_weights
         return cls(gibbs, clusters, jump, *walks)
 

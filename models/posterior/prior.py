@@ -29,7 +29,9 @@ def _midranges_and_ranges(X: Any) -> tuple[Array, Array]:
     values = as_values(X)
     values = values.reshape(len(values), -1)
     tallies = (Tally.of(column) for column in values.T)
-    low, high = np.transpose([bulk_of(each) if len(each.values) else (np.nan,) * 2 for each in tallies])
+    low, high = np.transpose(
+        [bulk_of(each) if len(each.values) else (np.nan,) * 2 for each in tallies]
+    )
     size = np.where(high != 0, np.abs(high), 1.0)
     return (low + high) / 2, np.where(high > low, high - low, size)
 

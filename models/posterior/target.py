@@ -38,7 +38,11 @@ class Target:
             )
         data, spec = as_counted_rows(data), spec.for_posterior()
         check_distinct_rows(data, spec.n_components)
-        return cls(data.suited_to(spec.form, spec.parts.noise), spec, (prior or Prior()).completed(data.values))
+        return cls(
+            data.suited_to(spec.form, spec.parts.noise),
+            spec,
+            (prior or Prior()).completed(data.values),
+        )
 
     @classmethod
     def for_given(cls, data: Observations, spec: Specification) -> Target:
@@ -59,7 +63,9 @@ class Target:
         return cls.of(data, Specification.of(n_components, covariance_type, data.n_columns), prior)
 
     @classmethod
-    def at_best_powers(cls, data: Observations, spec: Specification, prior: Prior | None, context: Context) -> Target:
+    def at_best_powers(
+        cls, data: Observations, spec: Specification, prior: Prior | None, context: Context
+    ) -> Target:
         """The posterior is conditional on the powers that maximise the likelihood."""
         if spec.parts.n_powers:
             problem = Problem.of(data, spec.for_posterior())
@@ -148,7 +154,9 @@ class Target:
     def read_others(self, variables: Any, mixtures: Parameters) -> None:
         """Give the mixtures the nu and the noise weight that these variables hold."""
         if self.spec.n_nus:
-            mixtures.tails[...] = 1 / np.reshape(np.asarray(variables["nu"]), (len(mixtures), -1, 1))
+            mixtures.tails[...] = 1 / np.reshape(
+                np.asarray(variables["nu"]), (len(mixtures), -1, 1)
+            )
         if self.spec.parts.noise:
             mixtures.shared[...] = np.reshape(np.asarray(variables["noise_weight"]), (-1, 1))
 

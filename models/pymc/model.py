@@ -27,7 +27,9 @@ def _observe(target: Target, rows: Array, components: list[Any], others: list[An
     if not (layout.student or layout.noise or scaling.limits is not None):
         mixture = DiagonalMixture if layout.diagonal else MvNormalMixture
         return mixture("x", *components, observed=rows, dims=dims)
-    unscaled = replace(scaling, spread=np.ones(layout.n_columns), box=scaling.box if layout.noise else None)
+    unscaled = replace(
+        scaling, spread=np.ones(layout.n_columns), box=scaling.box if layout.noise else None
+    )
     nothing = np.zeros((0, layout.n_columns))
     bounds = (nothing if each is None else each for each in (scaling.modelled_limits, unscaled.box))
     parameters = *components, *others, *bounds, unscaled.noise_terms()
