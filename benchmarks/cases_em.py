@@ -97,6 +97,42 @@ def whole_fit(n: int, d: int, k: int, gap: float) -> Result:
     return result
 
 
+ROBUST_SHAPES = [(20_000, 3, 4), (200_000, 8, 8)]
+
+
+def _robust_step(X: np.ndarray, centres: np.ndarray, **parts: object) -> Result:
+    k, d = centres.shape
+    start = {"means_init": centres, "precisions_init": np.array([np.eye(d)] * k), "tol": 0}
+    steps = 10 * STEPS
+    return Result.of(lambda: fit(X, k, accelerate=False, max_iter=steps, **start, **parts), steps)
+
+
+@cases("EM step with t components, {:,} x {}, K={}", ROBUST_SHAPES)
+def student_step(n: int, d: int, k: int) -> Result:
+    """The peer's step is the difference between a long and a short fit, so its start is free."""
+    X, centres = mixture(n, d, k, gap=3)
+    result = _robust_step(X, centres, family="t")
+    with suppress(ImportError):
+        from studenttmixture import EMStudentMixture
+
+        def peer(steps: int) -> float:
+            settings = {"tol": 1e-300, "max_iter": steps, "fixed_df": False, "init_type": "k++"}
+            return timed(lambda: EMStudentMixture(k, **settings).fit(X))[0]
+
+        result.peers["studenttmixture"] = (peer(12) - peer(2)) / 10
+    return result
+
+
+@cases("EM step with noise, {:,} x {}, K={}", ROBUST_SHAPES)
+def noise_step(n: int, d: int, k: int) -> Result:
+    X, centres = mixture(n, d, k, gap=3)
+    X[::20] = np.random.default_rng(0).uniform(X.min(axis=0), X.max(axis=0), X[::20].shape)
+    result = _robust_step(X, centres, noise=True)
+    if found := in_r("noise", X=X, membership=result.value.predict_proba(X) * 0.9 + 0.1 / (k + 1)):
+        result.peers["mclust"] = (found["long_seconds"] - found["short_seconds"]).item() / 20
+    return result
+
+
 @cases("default EM fit, {:,} x {}, K={}", [(10**7, 4, 5)])
 def memory(n: int, d: int, k: int) -> Result:
     X = mixture(n, d, k)[0]

@@ -21,6 +21,18 @@ if (arguments[1] == "bic") {
   give("bic", -table[, ])
 }
 
+if (arguments[1] == "noise") {
+  suppressMessages(library(mclust))
+  X <- take("X")
+  z <- take("membership")
+  density <- 1 / prod(apply(X, 2, function(column) diff(range(column))))
+  steps <- function(n) {
+    suppressWarnings(meVVV(X, z, Vinv = density, control = emControl(tol = 0, itmax = n)))
+  }
+  invisible(timed("short", steps(2)))
+  invisible(timed("long", steps(22)))
+}
+
 if (arguments[1] == "gibbs") {
   library(bayesm)
   X <- take("X")

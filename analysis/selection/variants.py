@@ -165,7 +165,7 @@ def _holds_only_scatter(optima: Optima) -> bool:
 
 
 def choose_noise(scout: Scout, modelling: Modelling, n_components: int) -> Choice:
-    """For a given K. Noise must also beat one more component, which a missed group would not."""
+    """For a given K. Noise is not added where it would stand in for a missed group, or for skew."""
     base = Variant.fixed_by(modelling)
     if not is_auto(modelling.noise):
         return Choice(base)
@@ -177,9 +177,14 @@ def choose_noise(scout: Scout, modelling: Modelling, n_components: int) -> Choic
     (plain,) = scout.trials([base], own)
     larger, larger_noisy = scout.trials([base, noisy], range(n_components + 1, n_components + 2))
     helps = trial.bic < plain.bic - _SETTINGS.margin
-    if helps and min(trial.bic, larger_noisy.bic + _SETTINGS.margin) < larger.bic:
-        return Choice(noisy, plain.bic - trial.bic, trial.optima)
-    return Choice(base)
+    if not (helps and min(trial.bic, larger_noisy.bic + _SETTINGS.margin) < larger.bic):
+        return Choice(base)
+    if base.transform is None and (positive := scout.dataset.positive_columns()):
+        logs = base._replace(transform=dict.fromkeys(positive, "log"))
+        skewed, skewed_noisy = scout.trials([logs, logs._replace(noise=True)], own)
+        if skewed.bic < min(trial.bic, skewed_noisy.bic + _SETTINGS.margin):
+            return Choice(base)
+    return Choice(noisy, plain.bic - trial.bic, trial.optima)
 
 
 def better_variant(

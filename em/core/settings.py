@@ -111,6 +111,7 @@ class Noise(NamedTuple):
 
     # Starts take these weights in turn, since noise may be a few rows or most of them.
     first_weights: tuple[float, ...] = (0.05, 0.3, 0.01, 0.05, 0.8)
+    lone_starts: int = 20  # for one component
     least_weight: float = 1e-12
     negligible: float = 1e-6  # a weight that is on its way to 0, and has no standard error
     # The box reaches this many ranges beyond a limit, so that noise can be censored too.

@@ -23,7 +23,9 @@ def undetermined(data: Observations, mixtures: Parameters) -> Array:
         own = membership[:, : stack.spec.n_components] * data.counts[span] / data.unit_weight
         exact += own @ data.scaling.is_exact(data.values[span])
         sizes += own.sum(axis=2, keepdims=True)
-    return ((exact < settings.least_cells) & (sizes > 2 * settings.least_cells)).reshape(found.shape)
+    return ((exact < settings.least_cells) & (sizes > 2 * settings.least_cells)).reshape(
+        found.shape
+    )
 
 
 def with_undetermined_as(value: float, data: Observations, mixtures: Parameters) -> Parameters:

@@ -54,7 +54,8 @@ def search(problem: Problem, context: Context, approach: Approach = WHOLE_SEARCH
         optima = search(replace(problem, max_iter=1), context, Approach(approach.n_init or 1))
         return replace(optima, runs=replace(optima.runs, n_steps=np.zeros(len(optima), int)))
     if problem.spec.n_components == 1:
-        approach = Approach(n_init=1)
+        # With noise, a lone component may settle on any one group.
+        approach = Approach(SETTINGS.noise.lone_starts if problem.spec.parts.noise else 1)
     if context.budget is None:
         context = context.with_budget(usual_budget(problem))
     if problem.data.n_rows > longest_whole_search(problem.spec):

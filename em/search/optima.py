@@ -35,9 +35,7 @@ def signatures(problem: Problem, runs: Runs) -> Array:
     slack = max(settings.tolerances * tolerance, settings.least_slack * data.unit_weight)
     directions, stack = _directions(data.n_columns), with_undetermined_as(0, data, runs.parameters)
     variances = (stack.covariances @ directions * directions).sum(axis=-2)
-    along = np.concatenate(
-        [stack.means @ directions, np.sqrt(np.abs(variances))], axis=-1
-    )
+    along = np.concatenate([stack.means @ directions, np.sqrt(np.abs(variances))], axis=-1)
     along = np.sort(along, axis=1).reshape(len(runs), along.shape[1] * along.shape[2])
     return np.column_stack([runs.log_likelihood / slack, along / settings.mean_slack])
 
