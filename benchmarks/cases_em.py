@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
-from harness import Result, cases, mixture, timed
+from harness import Result, cases, in_r, mixture, timed
 
 STEPS = 20
 

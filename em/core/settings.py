@@ -28,9 +28,9 @@ class Costs(NamedTuple):
     per_covariance_entry: float = 0.025
     per_cell_read: float = 0.5
     per_factorisation: float = 300.0  # and one more for each of its d ** 3 operations
-    per_student_density: float = 1.0
-    per_censored_cell: float = 100.0
-    student_censoring_factor: float = 30.0
+    per_student_density: float = 3.0
+    per_censored_cell: float = 400.0
+    student_censoring_factor: float = 12.0
     missing_cells_factor: float = 8.0  # rows with gaps are completed a few at a time
     per_dask_pass: float = 1e7
 

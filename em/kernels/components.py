@@ -163,7 +163,7 @@ def derivatives(
             out[i, j] = 0.5 * (out[i, j] - count * precision[i, j])
 
 
-@routine
+@inner
 def count_of(moments: Vector, layout: Layout, k: int) -> float:
     """The sum of component k's memberships."""
     if layout.student:

@@ -156,7 +156,8 @@ def maximise(
     before, after = matrices(old, layout), matrices(new, layout)
     counts, scatter, diagonal = scratch.counts, scratch.scatter, form.orientation == IDENTITY
     _read_moments(moments, layout, before, diagonal, counts, scatter, after)
-    _update_others(moments, old, layout, counts, new)
+    if layout.student or layout.noise:
+        _update_others(moments, old, layout, counts, new)
 
     free_or_tied = form.shape == form.volume and (diagonal or form.orientation == form.volume)
     if free_or_tied and form.volume == EQUAL:

@@ -78,9 +78,11 @@ def _add_products(weighted: Matrix, centred: Matrix, size: int, sums: Matrix) ->
 
 
 @routine
-def _add_few_columns(factor: Matrix, work: Workspace, k: int, size: int, sums: Matrix) -> None:
+def _add_few_columns(
+    factor: Matrix, values: Matrix, membership: Matrix, k: int, size: int, sums: Matrix
+) -> None:
     """For up to `FEW_COLUMNS`, all complete. Written out, the sums stay in registers."""
-    values, membership, d = work.values, work.membership, len(work.values)
+    d = len(values)
     count = s0 = s1 = s2 = s3 = splat_one(0.0)
     t00 = t10 = t11 = t20 = t21 = t22 = t30 = t31 = t32 = t33 = splat_one(0.0)
     for r in range(0, size, REGISTER):
@@ -151,7 +153,7 @@ def add_moments(
         if layout.student:
             weigh_by_precision(layout, work, k, size, moments)
         if d <= FEW_COLUMNS and not (incomplete or layout.diagonal):
-            _add_few_columns(factor, work, k, size, sums)
+            _add_few_columns(factor, work.values, membership, k, size, sums)
             continue
         count = splat(0.0)
         for r in range(0, size, WIDTH):

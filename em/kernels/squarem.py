@@ -168,7 +168,7 @@ def _retreat(points: Matrix, run: Run, log_likelihood: float, layout: Layout, ro
     With nu as it was, the step is one of EM and cannot lose.
     """
     lost = log_likelihood < run.log_likelihood - _SETTINGS.rounding * abs(log_likelihood)
-    if not (lost and run.retreats > 0 and run.phase in (AT_FIRST, AT_SECOND)):
+    if not (lost and run.phase in (AT_FIRST, AT_SECOND)):
         return False
     run.retreats -= 1
     before, kept = FIRST if run.phase == AT_SECOND else SECOND, 0.5 if run.retreats else 0.0
@@ -190,7 +190,7 @@ def _advance(
 ) -> None:
     """Take the pass at CURRENT. Set the next CURRENT and its factors, or the run's status."""
     layout, out_of_steps = rules.layout, run.n_steps >= rules.max_steps
-    if _retreat(points, run, log_likelihood, layout, scratch.root):
+    if run.retreats > 0 and _retreat(points, run, log_likelihood, layout, scratch.root):
         return
     if run.phase == LANDED and not log_likelihood >= run.log_likelihood:
         run.retreats = _RETREATS if layout.tails in (OWN_NU, ONE_NU) else 0
