@@ -13,7 +13,7 @@ FALSE_ALARM = 0.002
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$x_{$", "a/b"]
 
 
-@pytest.fixture(params=["a few seeds", pytest.param("many seeds", marks=pytest.mark.slow)])
+@pytest.fixture(params=["a few seeds", pytest.param("many seeds", marks=pytest.mark.thorough)])
 def assert_rate(request):
     """A binomial test that `holds(seed)` is true at `rate`. It stops once the outcome is sure."""
 

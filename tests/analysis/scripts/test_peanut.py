@@ -56,7 +56,7 @@ def test_the_answer_blames_the_model(peanut):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in range(1, 10))]
+    "seed", [0, *(pytest.param(s, marks=pytest.mark.thorough) for s in range(1, 10))]
 )
 def test_labels_switch_and_relabelling_mends_it(seed, peanut):
     result = study(seed, nuts=False) if seed else peanut

@@ -83,11 +83,11 @@ def small_and_tight(rng):
         (two_rare_groups, 4, 6),
         (tight_within_wide, 2, 2),
         (small_and_tight, 12, 20),
-        pytest.param(overlap, 93, 100, marks=pytest.mark.slow),
-        pytest.param(a_rare_group, 93, 100, marks=pytest.mark.slow),
-        pytest.param(two_rare_groups, 90, 100, marks=pytest.mark.slow),
-        pytest.param(tight_within_wide, 37, 40, marks=pytest.mark.slow),
-        pytest.param(small_and_tight, 72, 100, marks=pytest.mark.slow),
+        pytest.param(overlap, 93, 100, marks=pytest.mark.thorough),
+        pytest.param(a_rare_group, 93, 100, marks=pytest.mark.thorough),
+        pytest.param(two_rare_groups, 90, 100, marks=pytest.mark.thorough),
+        pytest.param(tight_within_wide, 37, 40, marks=pytest.mark.thorough),
+        pytest.param(small_and_tight, 72, 100, marks=pytest.mark.thorough),
     ],
 )
 def test_random_starts_do_as_well_as_the_true_labels(make, at_least, of):

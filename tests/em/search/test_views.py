@@ -66,7 +66,7 @@ def test_the_search_says_how_sure_it_is():
     assert unsure.n_replications_ < 3 < unsure.n_starts_
 
 
-@pytest.mark.parametrize("n_seeds", [2, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_seeds", [2, pytest.param(20, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(
     ("name", "k", "form", "least"),
     [

@@ -86,7 +86,7 @@ def test_the_moves_keep_the_posterior(name, plan, gaps):
     assert largest_z(CASES[name], plan, gaps and CASES[name].n_columns > 1, 2000) < geweke.LIMIT
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", CASES)
 def test_they_keep_it_over_many_replicates(name):
     assert largest_z(CASES[name], Plan(6), CASES[name].n_columns > 1, 15_000) < geweke.LIMIT

@@ -18,7 +18,7 @@ from mixlens.models.mcmc.region import Template
 from mixlens.models.posterior.target import Target
 from samples import blobs, features
 
-TWENTY_SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
+TWENTY_SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 20))]
 
 
 def mirrored(n_each, d, rng):
