@@ -1,7 +1,8 @@
 """The test bench: how often the search, the sampler and the findings are right on generated tables.
 
-    python -m mixlens.analysis.scripts.bench [search | modes | causes] [--count N] [--tuning]
+    python -m mixlens.analysis.scripts.bench [PART] [--count N] [--tuning]
 
+PART is search, modes, causes or additions.
 Rules are set on the even seeds (`--tuning`), and reported on the odd ones.
 """
 
@@ -20,7 +21,12 @@ from mixlens.em import EMMixture
 from mixlens.models import BayesianMixture
 from sklearn.mixture import GaussianMixture
 
-from .generated import generate
+from ..api.deciding import decide
+from ..core.options import Options
+from ..input.dataset import make_dataset
+from ..input.screening import screened
+from ..selection.variants import Variant
+from .generated import clean_measurements, generate
 from .planted import SITUATIONS, plant, symmetric
 
 SAME_LIKELIHOOD = 0.02
@@ -96,6 +102,19 @@ def causes_trial(situation: str, seed: int) -> dict[str, Any]:
     return {f"{situation}: {planted} is named first": named[:1] == [planted]}
 
 
+def additions_trial(seed: int) -> dict[str, Any]:
+    table, options = clean_measurements(seed), Options(random_state=seed)
+    dataset = screened(make_dataset(table.values, None, None, None), options.modelling)
+    given = decide(dataset, options, ["full"], table.design.n_components)
+    chosen = decide(dataset, options, None)
+    return {
+        f"with K {how}, something is added to clean normal groups": (
+            bool(dataset.findings) or decided.choice.variant != Variant()
+        )
+        for how, decided in (("given", given), ("chosen", chosen))
+    }
+
+
 def _quietly(trial: Callable[[int], dict[str, Any]], seed: int) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore"):
         return trial(seed)
@@ -113,7 +132,7 @@ def report(trial: Callable[[int], dict[str, Any]], seeds: Iterable[int]) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["search", "modes", "causes"])
+    parser.add_argument("part", nargs="?", choices=["search", "modes", "causes", "additions"])
     parser.add_argument("--count", type=int, help="problems of each kind")
     parser.add_argument("--tuning", action="store_true")
     given = parser.parse_args()
@@ -128,6 +147,8 @@ def main() -> None:
     if given.part in (None, "causes"):
         for situation in SITUATIONS:
             report(partial(causes_trial, situation), seeds(200 if situation == "easy" else 40))
+    if given.part in (None, "additions"):
+        report(additions_trial, seeds(200))
 
 
 if __name__ == "__main__":

@@ -103,8 +103,9 @@ def table_of(design: Design, rng: np.random.Generator, noise: Noise | None = Non
     centres = np.zeros((n_components, d))
     # The most even of a few layouts, or two close centres would push the others far apart.
     layouts = rng.normal(size=(20, n_components, design.signal_columns))
-    layout = max(layouts, key=lambda each: pdist(each).min() / pdist(each).max())
-    centres[:, : design.signal_columns] = layout * design.separation / pdist(layout).min()
+    if n_components > 1:
+        layout = max(layouts, key=lambda each: pdist(each).min() / pdist(each).max())
+        centres[:, : design.signal_columns] = layout * design.separation / pdist(layout).min()
     if design.tight_group:  # inside another group, where it is hardest to see
         centres[0] = centres[-1] + rng.normal(size=d) * 0.7
 
@@ -120,6 +121,29 @@ def table_of(design: Design, rng: np.random.Generator, noise: Noise | None = Non
             values = values * 10 ** rng.uniform(-decades, decades, d)
     rows, columns = rng.permutation(len(values)), rng.permutation(d)
     return Generated(design, values[rows][:, columns], labels[rows])
+
+
+def clean_measurements(seed: int) -> Generated:
+    """Normal groups, or only one, that are positive as measurements are, and often rounded."""
+    rng = np.random.default_rng([15, seed])
+    n_components, d = int(rng.integers(1, 5)), int(rng.choice([1, 2, 2, 3, 4, 6]))
+    balance = str(rng.choice(["even", "uneven"]))
+    least_rows = max(20, 6 * d) / weights_of(n_components, balance)[0]
+    design = Design(
+        form=str(rng.choice(["full", "full", "tied", "diag"])),
+        n_components=n_components,
+        n_rows=int(least_rows * 16 ** rng.random()),
+        signal_columns=d,
+        noise_columns=0,
+        separation=float(rng.choice([3, 4, 5, 8])),
+        balance=balance,
+        units="same",
+        tight_group=False,
+    )
+    table = table_of(design, rng)
+    values = table.values - table.values.min(axis=0) + 30 ** rng.random(d)
+    values = values.round(int(rng.choice([0, 1, 8, 8])))
+    return Generated(design, values * 10.0 ** rng.integers(-2, 3, d), table.labels)
 
 
 def generate(seed: int) -> Generated:

@@ -230,20 +230,14 @@ def log(typer: Any, value: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        one, shift = _constant(1.0), _BITS([52] * WIDTH)
-        bits, unit, root_half, large = (
-            builder.bitcast(each, _BITS)
-            for each in (args[0], one, _constant(math.sqrt(0.5)), _constant(2.0**52))
-        )
-        # n + 1023. AVX2 has no signed shift, and no conversion, for 64-bit integers.
-        biased = builder.lshr(builder.add(bits, builder.sub(unit, root_half)), shift)
-        scaled = builder.sub(builder.add(bits, unit), builder.shl(biased, shift))
-        near_one = builder.bitcast(scaled, _VECTOR)
-        exponent = builder.bitcast(builder.or_(biased, large), _VECTOR)
-        exponent = builder.fsub(exponent, _constant(2.0**52 + 1023))
+        bits, shift = builder.bitcast(args[0], _BITS), _BITS([52] * WIDTH)
+        root_half = builder.bitcast(_constant(math.sqrt(0.5)), _BITS)
+        exponent = builder.ashr(builder.sub(bits, root_half), shift)
+        near_one = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _VECTOR)
+        one = _constant(1.0)
         ratio = builder.fdiv(builder.fsub(near_one, one), builder.fadd(near_one, one))
         atanh = _polynomial(builder, builder.fmul(ratio, ratio), [2 / i for i in range(1, 21, 2)])
-        whole = builder.fmul(exponent, _constant(math.log(2)))
+        whole = builder.fmul(builder.sitofp(exponent, _VECTOR), _constant(math.log(2)))
         return builder.fadd(builder.fmul(atanh, ratio, flags=_FUSE), whole, flags=_FUSE)
 
     return LANES(LANES), emit
