@@ -28,8 +28,8 @@ from mixlens.models.mcmc.jumps import Proposal
 from mixlens.models.mcmc.partition_jumps import PartitionTerms
 from mixlens.models.mcmc.proposal import fit_proposal
 from mixlens.models.mcmc.region import Template
-from mixlens.models.posterior.target import Target
 from scipy import special
+from targets import target_for
 
 LIMIT = 4.5  # a normal deviate passes it once in 150,000 times
 FORMS = ("full", "tied", "diag", "spherical")
@@ -117,7 +117,7 @@ def _target(model, trial, rng):
     n, d = trial.n_rows, trial.n_columns
     prior, resolution = model.prior(np.zeros(d), np.ones(d)), np.resize([1.0, 0.8], d)
     values = np.arange(n * d).reshape(n, d) % 7 / 2 + rng.random((n, d))
-    target = Target.from_table(values, trial.n_components, model.form, prior, resolution)
+    target = target_for(values, trial.n_components, model.form, prior, resolution)
     counts = np.r_[np.ones(n - len(trial.counts)), trial.counts] if trial.counts else None
     return replace(target, data=replace(target.data, row_weights=counts, incomplete=trial.gaps))
 

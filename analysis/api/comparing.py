@@ -164,7 +164,7 @@ def compare(
     weights_are : {"auto", "counts", "sampling"}, default "auto"
         What `sample_weight` means.
     plain : bool, default False
-        Whether to turn off all of those that are "auto", for plain Gaussians of the values as given.
+        Turns off all of those that are "auto", for plain Gaussians of the values as given.
     prior : Prior, optional
         By default a weak prior that is set from the columns' ranges.
     model : pymc.Model, optional

@@ -60,7 +60,7 @@ def select(
     weights_are : {"auto", "counts", "sampling"}, default "auto"
         What `sample_weight` means.
     plain : bool, default False
-        Whether to turn off all of those that are "auto", for plain Gaussians of the values as given.
+        Turns off all of those that are "auto", for plain Gaussians of the values as given.
     n_init : "auto" or int, default "auto"
         The starts for each model, as in `EMMixture`.
     bayes : bool or "auto", default "auto"

@@ -42,8 +42,9 @@ def noise_finding(dataset: Dataset, fit: Fit, rows: pd.DataFrame) -> Finding | N
     which = which[0].upper() + which[1:]
     verb = "belongs" if len(scatter) == 1 else "belong"
     return Finding(
-        f"{counted(len(scatter), 'row')} {verb} to no group: {which[0].lower()}{which[1:]}. A uniform "
-        f"component, of weight {fit.parameters[0].noise_weight:.3f}, holds such scatter so that it "
+        f"{counted(len(scatter), 'row')} {verb} to no group: {which[0].lower()}{which[1:]}. "
+        f"A uniform component, of weight {fit.parameters[0].noise_weight:.3f}, holds such scatter "
+        "so that it "
         "does not move the groups. Those rows have the component -1.",
         "noise",
         "fit",
@@ -105,7 +106,8 @@ def undetermined_finding(cells: list[Undetermined]) -> Finding | None:
     parts = [
         f"component {each['component']} has no value of {each['column']}"
         if each["limit"] is None
-        else f"component {each['component']} lies wholly at the limit {each['limit']:g} of {each['column']}"
+        else f"component {each['component']} lies wholly at the limit {each['limit']:g} "
+        f"of {each['column']}"
         for each in cells[: 2 * _MOST_NAMED]
     ]
     text = (

@@ -25,7 +25,7 @@ def _number_or_word(text: str, *words: str) -> Any:
 
 
 def _limits(text: str, names: list[str]) -> dict[str, tuple]:
-    found = {}
+    found: dict[str, tuple] = {}
     for name, value in _pairs(text):
         low, high = (float(end) if end else None for end in value.split(":"))
         found |= dict.fromkeys([name] if name else names, (low, high))

@@ -29,7 +29,8 @@ class Modelling(NamedTuple):
     def plain(self) -> Modelling:
         """With nothing added or changed that the user did not ask for."""
         family = "normal" if self.nu is None else "t"
-        off = {"family": family, "noise": False, "transform": None, "limits": None, "na": None}
+        off: dict[str, Any] = {"family": family, "noise": False}
+        off |= dict.fromkeys(["transform", "limits", "na"])
         return self._replace(**{name: off[name] for name in off if is_auto(getattr(self, name))})
 
 

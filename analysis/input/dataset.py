@@ -144,7 +144,7 @@ def _with_labels(table: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _written_limits(values: Array, marked: Array | None, names: list[str]) -> Array | None:
-    """Where a column has several, such as <0.5 and <0.6, the one that censors most serves for all."""
+    """Of several in a column, such as <0.5 and <0.6, the one that censors most serves for all."""
     if marked is None:
         return None
     low = np.where(marked < 0, values, -np.inf).max(axis=0)
@@ -230,7 +230,7 @@ def new_rows(X: Any, fitted: Dataset) -> Dataset:
         if (unknown := ((marked < 0) & (values > low)) | ((marked > 0) & (values < high))).any():
             row, j = np.argwhere(unknown)[0]
             raise InputError(
-                f"In {place(table, row)}, {names[j]!r} lies beyond {values[row, j]:g}, a limit that "
-                "the fit does not have. Fit again with that limit (--limits)."
+                f"In {place(table, row)}, {names[j]!r} lies beyond {values[row, j]:g}, a limit "
+                "that the fit does not have. Fit again with that limit (--limits)."
             )
     return Dataset(values, names, ids=identifiers(table, names))

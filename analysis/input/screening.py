@@ -69,7 +69,8 @@ def _with_weights_understood(dataset: Dataset, weights_are: str) -> Dataset:
 def _codes_finding(dataset: Dataset, codes: dict[str, list[float]], n_cells: int) -> Finding:
     values = [f"{code:g}" for code in sorted({code for each in codes.values() for code in each})]
     return Finding(
-        f"{_listed(values)} in {_listed(list(codes))} {'repeats' if len(values) == 1 else 'repeat'} "
+        f"{_listed(values)} in {_listed(list(codes))} "
+        f"{'repeats' if len(values) == 1 else 'repeat'} "
         f"far outside the other values, so {counted(n_cells, 'cell')} were taken to be missing. To "
         "keep them, give --na none (na=None in Python).",
         "missing_codes",

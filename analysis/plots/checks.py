@@ -24,7 +24,8 @@ def shown_parameters(result: Result) -> pd.DataFrame:
     table = table.loc[sorted(table["gap_sd"].abs().nlargest(MOST_PARAMETERS).index)]
     names = result.dataset.names
     labels = [
-        f"{literal(feature_label(row.parameter, row.feature, names), 50)} [{source_name(row.component)}]"
+        f"{literal(feature_label(row.parameter, row.feature, names), 50)} "
+        f"[{source_name(row.component)}]"
         for row in table.itertuples()
     ]
     return table.assign(label=labels)

@@ -68,7 +68,9 @@ class View:
         size = np.clip(2500 / len(values), 2, 14) * np.sqrt(self.counts / self.counts.mean())
         ax.scatter(*values.T, size, shades, alpha=0.65, lw=0, rasterized=True)
         ax.set(xlabel=self.names[0], ylabel=self.names[1])
-        ax.locator_params(nbins=5)
+        for axis in (ax.xaxis, ax.yaxis):
+            if axis.get_scale() == "linear":
+                ax.locator_params(axis.axis_name, nbins=5)
         self._mark_scales(ax)
 
     def extent(self) -> tuple[float, float]:

@@ -17,7 +17,8 @@ def _to_precision(name: str, error: str) -> Any:
 
 def _parameter(names: list[str]) -> Any:
     return lambda row: (
-        f"{feature_label(row['parameter'], row['feature'], names)} [{source_name(row['component'])}]"
+        f"{feature_label(row['parameter'], row['feature'], names)} "
+        f"[{source_name(row['component'])}]"
     )
 
 

@@ -42,11 +42,8 @@ class Variant(NamedTuple):
     @classmethod
     def fixed_by(cls, modelling: Modelling) -> Variant:
         """Plain wherever the user has left the choice open."""
-        family = modelling.family
-        if is_auto(family):
-            family = "normal" if modelling.nu is None else "t"
-        others = zip((modelling.noise, modelling.transform), (False, None), strict=True)
-        return cls(family, modelling.nu, *(plain if is_auto(x) else x for x, plain in others))
+        plain = modelling.plain()
+        return cls(plain.family, plain.nu, plain.noise, plain.transform)
 
     def applied(self, dataset: Dataset, resolution: Any) -> tuple[Observations, Parts]:
         data = dataset.prepared(resolution, self.transform)
@@ -195,4 +192,4 @@ def better_variant(
     rivals = scout.additions(Variant.fixed_by(modelling), modelling._replace(noise=False))
     own, *others = scout.trials([fitted, *rivals], range(n_components, n_components + 1))
     winner = _clear_winner(own, others)
-    return winner and Choice(winner.variant, own.bic - winner.bic)
+    return None if winner is None else Choice(winner.variant, own.bic - winner.bic)

@@ -74,7 +74,8 @@ def bulk_of(tally: Tally) -> tuple[float, float]:
     if len(values) <= _SETTINGS.least_distinct:
         return values[0], values[-1]
     # Each end is judged against the other end's bulk, so that errors at both do not hide.
-    inner = min(_SETTINGS.most_gross, int(_SETTINGS.most_gross_share * len(values)) + 1)
+    most = min(_SETTINGS.most_gross, int(_SETTINGS.most_gross_share * counts.sum()) + 1)
+    inner = min(most, len(values) // 4)
 
     def ends(low: Array, high: Array) -> tuple[Array, Array]:
         n_high, n_low = (
@@ -83,7 +84,8 @@ def bulk_of(tally: Tally) -> tuple[float, float]:
         )
         return values[n_low], values[-1 - n_high]
 
-    return ends(*ends(values[inner], values[-1 - inner]))
+    low, high = ends(*ends(values[inner], values[-1 - inner]))
+    return float(low), float(high)
 
 
 def gross_values(tally: Tally) -> list[float]:
@@ -135,8 +137,8 @@ def cautions(
             continue
         if codes := missing_codes(tally):
             found.append(
-                f"Column {name!r} repeats {codes[0]:g}, far outside its other values. If that marks "
-                "a missing cell, replace it with NaN."
+                f"Column {name!r} repeats {codes[0]:g}, far outside its other values. If that "
+                "marks a missing cell, replace it with NaN."
             )
         tally = tally.without(codes)
         if not robust and (gross := gross_values(tally)):
@@ -148,9 +150,9 @@ def cautions(
         low, high = piles(tally)
         if low is not None or high is not None:
             pile = high if low is None else low
+            size = counted(int(tally.counts[tally.values == pile][0]), "row")
             found.append(
-                f"Column {name!r} has a pile of {counted(int(tally.counts[tally.values == pile][0]), 'row')} "
-                f"at {pile:g}. If that is a limit of measurement, give "
-                f"limits={{{name!r}: ({low}, {high})}}."
+                f"Column {name!r} has a pile of {size} at {pile:g}. If that is a limit of "
+                f"measurement, give limits={{{name!r}: ({low}, {high})}}."
             )
     return found

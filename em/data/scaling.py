@@ -37,11 +37,11 @@ class Scaling:
         return cls(centre, spread, np.zeros(len(centre)), np.zeros(len(centre)))
 
     def take_columns(self, order: Array) -> Scaling:
-        return Scaling(
-            *(each[order] for each in (self.centre, self.spread, self.resolution, self.floor)),
-            self.transform and self.transform.take_columns(order),
-            *(None if each is None else each[:, order] for each in (self.limits, self.box)),
-        )
+        by_column = self.centre, self.spread, self.resolution, self.floor
+        centre, spread, resolution, floor = (each[order] for each in by_column)
+        limits, box = (None if each is None else each[:, order] for each in (self.limits, self.box))
+        transform = self.transform and self.transform.take_columns(order)
+        return Scaling(centre, spread, resolution, floor, transform, limits, box)
 
     @cached_property
     def modelled_limits(self) -> Array | None:
@@ -82,7 +82,8 @@ class Scaling:
         extent = np.where(high > low, high - low, self.spread)
         box = np.array([low, low + extent])
         if self.modelled_limits is not None:
-            beyond = self.modelled_limits + [[-1], [1]] * extent * SETTINGS.noise.beyond_limit
+            reach = np.outer([-1, 1], extent) * SETTINGS.noise.beyond_limit
+            beyond = self.modelled_limits + reach
             box = np.where(np.isfinite(beyond), beyond, box)
         return replace(self, box=box)
 

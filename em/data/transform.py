@@ -72,8 +72,9 @@ class Transform:
         for j in self.columns:
             if (bad := values[:, j] <= 0).any():
                 raise InputError(
-                    f"Column {names[j]!r} is {values[bad.argmax(), j]:g} in row {bad.argmax() + 1}, "
-                    "and only positive values have a log or a power. Leave that column as it is, "
+                    f"Column {names[j]!r} is {values[bad.argmax(), j]:g} in row "
+                    f"{bad.argmax() + 1}, and only positive values have a log or a power. "
+                    "Leave that column as it is, "
                     "or give it a positive lower limit, below which it is censored."
                 )
 

@@ -53,7 +53,7 @@ def _totals(values: Array, given_weights: Any, predictor: Predictor, certainty: 
         any_weight=row_weights.sum(),
         total_weight=counts.sum(),
         n_rows=float(np.count_nonzero(counts)),
-        squared_weight=counts @ counts,
+        squared_weight=float(counts @ counts),
         n_fractional=float((counts != np.rint(counts)).sum()),
     )
 
@@ -65,7 +65,6 @@ class Mixture(DensityMixin, BaseEstimator):
     family: str
     nu: Any
     noise: bool
-    transform: Any
     limits: Any
     weights_are: str
     n_jobs: int | None
@@ -77,6 +76,21 @@ class Mixture(DensityMixin, BaseEstimator):
     n_features_in_: int
     n_empty_rows_: int
     _predictor: Predictor
+
+    @property
+    def transform(self) -> Any:
+        """The setting. Where it is None it is hidden, or scikit-learn would see a transformer."""
+        if (setting := vars(self)["transform"]) is None:
+            raise AttributeError("transform")
+        return setting
+
+    @transform.setter
+    def transform(self, setting: Any) -> None:
+        self.__dict__["transform"] = setting
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings, by name."""
+        return {name: getattr(self, name, None) for name in self._get_param_names()}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,7 +114,7 @@ class Mixture(DensityMixin, BaseEstimator):
 
     @property
     def _recording(self) -> Recording:
-        return Recording(self.resolution, self.transform, self.limits, self.weights_are)
+        return Recording(self.resolution, vars(self)["transform"], self.limits, self.weights_are)
 
     def _parts(self, data: Observations) -> Parts:
         return Parts.of(self.family, self.nu, self.noise, data)

@@ -125,7 +125,7 @@ class EMMixture(Mixture):
     budget_spent_ : bool
         Whether the search stopped on its budget, while it was still in doubt.
     resolution_ : ndarray of shape (n_columns,)
-        The recording steps that were used.
+        The recording steps that were used; in a transformed column, on the transformed scale.
     n_empty_rows_ : int
         Rows that had no values, and were left out.
 

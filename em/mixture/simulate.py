@@ -43,5 +43,6 @@ def draw_rows(
     if layout.noise:
         assert scaling.box is not None
         is_noise = rng.random(n_rows) < stack.noise_weight.ravel()[sources // n_components]
-        rows[is_noise], labels[is_noise] = rng.uniform(*scaling.box, (is_noise.sum(), d)), -1
+        low, high = scaling.box
+        rows[is_noise], labels[is_noise] = rng.uniform(low, high, (int(is_noise.sum()), d)), -1
     return rows, labels

@@ -131,7 +131,7 @@ def _run(problem: Problem, starts: Parameters, warm_ups: Array | None, threads: 
 
 
 def _go_on(problem: Problem, runs: Runs, most_steps: int, threads: int) -> None:
-    """Components beyond a limit are tried far beyond it, where that is no worse. Then EM goes on."""
+    """Components beyond a limit are put far beyond it, if that is no worse. Then EM goes on."""
     pushed = pushed_past_limits(runs.parameters, problem.data.scaling)
     tried = np.flatnonzero((pushed.vector != runs.parameters.vector).any(axis=1) & runs.succeeded)
     if len(tried):

@@ -92,7 +92,7 @@ class ExtendedRV(MixtureRV):
     _print_name = ("ExtendedMixture", "\\operatorname{ExtendedMixture}")
 
     @classmethod
-    def rv_op(cls, *parameters: Any, size: Any = None, rng: Any = None) -> Any:  # type: ignore[override]
+    def rv_op(cls, *parameters: Any, size: Any = None, rng: Any = None) -> Any:
         w, mu, cov, nu, noise, limits, box, _ = parameters
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         shape = () if rv_size_is_none(size) else tuple(size)

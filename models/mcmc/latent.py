@@ -63,8 +63,8 @@ def _draw_scores(
 ) -> float:
     """The censored cells' standard scores, left in `orthant.mean`. Returns u; `shape` 0 fixes it.
 
-    The cell that is farthest from its limit is drawn beyond it, and the others given that one, until
-    all lie beyond. That is exact. Where it keeps failing, sweeps take over.
+    The cell that is farthest from its limit is drawn beyond it, and the others given that one,
+    until all lie beyond. That is exact. Where it keeps failing, sweeps take over.
     """
     cells = censored_in(memory)
     orthant = cells.orthant

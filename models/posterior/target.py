@@ -19,7 +19,7 @@ from ...em.search.problem import Problem
 from ..blocks import joint
 from ..blocks.interface import Unknowns, Variable
 from ..core.settings import SETTINGS
-from .counted_rows import as_counted_rows, prepare_table, write_out
+from .counted_rows import as_counted_rows, write_out
 from .prior import Prior, blocks_of
 
 
@@ -48,19 +48,6 @@ class Target:
     def for_given(cls, data: Observations, spec: Specification) -> Target:
         """For draws from a user's own model. The default prior stands by, to compare them with."""
         return replace(cls.of(data, spec.containing_posterior(), None), spec=spec)
-
-    @classmethod
-    def from_table(
-        cls,
-        X: Any,
-        n_components: int,
-        covariance_type: str = "full",
-        prior: Prior | None = None,
-        resolution: Any = "auto",
-        sample_weight: Any = None,
-    ) -> Target:
-        data = prepare_table(X, sample_weight, resolution)
-        return cls.of(data, Specification.of(n_components, covariance_type, data.n_columns), prior)
 
     @classmethod
     def at_best_powers(

@@ -81,6 +81,6 @@ def test_the_whole_table_is_prepared_once(monkeypatch, n_components):
         return prepare(values, *arguments, **named)
 
     monkeypatch.setattr(Observations, "prepare", counted)
-    result = compare(blobs(450, 1, 2)[0], n_components, covariance_type="tied", draws=200)
+    result = compare(blobs(4500, 1, 2)[0], n_components, covariance_type="tied", draws=200)
     assert result.em.n_components == result.bayes.n_components
-    assert lengths.count(450) == 1
+    assert lengths.count(4500) == 1

@@ -89,13 +89,13 @@ def test_with_k_given_a_better_model_is_named_and_not_fitted():
 
 def test_cells_beyond_a_limit_are_censored_and_never_blanked():
     x = np.random.default_rng(0).normal(1, 1, 300).round(2)
-    cells = np.where(x <= 1.2, "<1.2", np.where(x >= 3, "> 3", x.astype(str)))
+    cells = np.where(x <= 1.2, "<1.2", np.where(x >= 2.5, "> 2.5", x.astype(str)))
     table = read_table(io.StringIO("titre\n" + "\n".join(cells)))
     found = select(table, 2, bayes=False)
-    assert (found.n_components, found.model["limits"]) == (1, {"titre": (1.2, 3.0)})
-    assert select(np.clip(x, 1.2, 3), 2, bayes=False).table.equals(found.table)
+    assert (found.n_components, found.model["limits"]) == (1, {"titre": (1.2, 2.5)})
+    assert select(np.clip(x, 1.2, 2.5), 2, bayes=False).table.equals(found.table)
     with pytest.raises(InputError, match="write that limit") as refusal:
-        make_dataset(table.replace("> 3", "n.d."))
+        make_dataset(table.replace("> 2.5", "n.d."))
     assert "empty" not in str(refusal.value)
 
 
@@ -113,7 +113,7 @@ def test_the_outlier_flag_is_calibrated_and_catches_absurd_rows():
     assert result.predict(X[300:])["outlier"].mean() < 3e-4
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        absurd = result.predict(X[:3] + [[9, -9, 9], [0, 0, 1e4], [np.nan, -1e200, 0]])
+        absurd = result.predict(X[:3] + np.array([[9, -9, 9], [0, 0, 1e4], [np.nan, -1e200, 0]]))
     assert absurd["outlier"].all()
     assert np.isfinite(result.rows["log_density"]).all()
 

@@ -6,10 +6,10 @@ from mixlens.analysis.checks import held_out
 from mixlens.analysis.checks.held_out import HeldOut, check_held_out
 from mixlens.em.core.context import Context
 from mixlens.models import Prior
-from mixlens.models.posterior.target import Target
 from samples import blobs
 from scipy import stats
 from sklearn.mixture import GaussianMixture
+from targets import target_for
 
 
 def folds(X, seed):
@@ -20,7 +20,7 @@ def folds(X, seed):
 
 def test_ems_values_are_scikit_learns():
     X = blobs(120, 2, 2, gap=12)[0]
-    found = check_held_out(Target.from_table(X, 2), None, Context.of(0, 1))
+    found = check_held_out(target_for(X, 2), None, Context.of(0, 1))
     peer = GaussianMixture(2, reg_covar=0, tol=1e-10, random_state=0)
     expected = [peer.fit(train).score_samples(test) for train, test in folds(X, 0)]
     np.testing.assert_allclose(found.em, np.concatenate(expected), atol=1e-4)
@@ -29,7 +29,7 @@ def test_ems_values_are_scikit_learns():
 def test_the_posteriors_values_are_the_exact_predictive_density():
     X = np.random.default_rng(0).normal(size=(15, 1))
     prior = Prior(mean=1.0, mean_sd=0.5, dof=6, scale=[12.0])
-    found = check_held_out(Target.from_table(X, 1, prior=prior), prior, Context.of(0, 1))
+    found = check_held_out(target_for(X, 1, prior=prior), prior, Context.of(0, 1))
 
     grid = np.meshgrid(np.linspace(-3, 4, 150), np.geomspace(0.05, 60, 150))
     mean, variance = (each.ravel() for each in grid)
@@ -86,7 +86,7 @@ def test_a_folds_prior_knows_nothing_of_the_held_out_rows(monkeypatch):
         return sample(target, *arguments, **named)
 
     monkeypatch.setattr(held_out, "sample_posterior", watched)
-    check_held_out(Target.from_table(X, 1), None, Context.of(0, 1))
+    check_held_out(target_for(X, 1), None, Context.of(0, 1))
     np.testing.assert_allclose(sds, [np.ptp(train) for train, _ in folds(X, 0)])
 
 

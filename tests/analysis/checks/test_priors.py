@@ -11,8 +11,8 @@ from mixlens.em.mixture.quantities import quantities
 from mixlens.models import Prior
 from mixlens.models.core.convergence import standard_error
 from mixlens.models.estimators.posterior import Sampling, sample_posterior
-from mixlens.models.posterior.target import Target
 from samples import PETALS
+from targets import target_for
 
 # So few rows that the prior shows, in groups so far apart that their order is never in doubt.
 FEW = np.random.default_rng(0).normal(size=(24, 2))
@@ -39,7 +39,7 @@ def means_and_errors(target, draws, importance=None):
 
 @pytest.fixture(scope="module")
 def fitted():
-    target = Target.from_table(FEW, 2)
+    target = target_for(FEW, 2)
     return target, draws_from(target, 0)
 
 

@@ -41,7 +41,7 @@ def test_a_better_optimum_from_the_draws_is_not_passed_off_as_the_searchs(monkey
     def poor_search(problem, context):
         return optimum_from(start_from_labels(problem, poor, len(X)), problem, 1)
 
-    monkeypatch.setattr(both_fits, "find_optima", poor_search)
+    monkeypatch.setattr(both_fits, "fit_model", poor_search)
     result = compare(X, 3)
     searched = poor_search(problem_of(X, 3), None).log_likelihoods[0]
     assert agreement(labels, result.rows["em_component"]).adjusted_rand == 1

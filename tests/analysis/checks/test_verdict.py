@@ -99,13 +99,13 @@ def test_a_posterior_that_rests_on_ties_is_not_to_be_reported(assert_rate):
 
 def test_a_far_row_that_only_the_posterior_gives_a_component_is_named():
     X = np.vstack([three_in_a_row(400, 10, np.random.default_rng(0), 2), [[60, -40]]])
-    lead = compare(X, 3).findings[0]
+    lead = compare(X, 3, plain=True).findings[0]
     assert lead.kind == "few_rows"
     assert "only 1 row near (60, -40)" in lead
 
 
 def test_hawks_get_no_sentence_that_their_numbers_deny():
-    result = compare(features("data/hawks.csv"), 3)
+    result = compare(features("data/hawks.csv"), 3, plain=True)
     assert kinds(result)[0] == "misfit"
     assert "sure of a row" not in result.findings[0]
 
@@ -120,7 +120,7 @@ def test_a_prior_that_equals_the_default_is_not_blamed_for_rival_modes():
 
 def test_far_rows_are_not_put_down_to_chance():
     X = np.vstack([three_in_a_row(400, 6, np.random.default_rng(0), 2), [[0, 40], [1, 41]]])
-    assert "lie far from the rest" in first(compare(X, 2), "set_aside")
+    assert "lie far from the rest" in first(compare(X, 2, plain=True), "set_aside")
 
 
 @pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")

@@ -68,7 +68,7 @@ def test_em_and_select(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["em -k 2", "select --max-k 2 --no-bayes", "compare -k 2 --draws 200"]
+    "command", ["em -k 2", "select --max-k 2 --no-bayes --plain", "compare -k 2 --draws 200"]
 )
 def test_a_given_resolution_is_saved(run, monkeypatch, command):
     monkeypatch.setattr("mixlens.analysis.report.outline.available", lambda result: [])  # for speed

@@ -9,15 +9,15 @@ from mixlens.analysis.selection.evidence import leave_one_out
 from mixlens.em.core.context import Context
 from mixlens.models import BayesianMixture, Prior
 from mixlens.models.estimators.posterior import Sampling, sample_posterior
-from mixlens.models.posterior.target import Target
 from samples import blobs, log_joint
 from scipy.special import logsumexp
+from targets import target_for
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_loo_equals_arvizs():
     X = blobs(40, 2, 2)[0]
-    posterior = sample_posterior(Target.from_table(X, 2), Sampling(draws=300), Context.of(0, None))
+    posterior = sample_posterior(target_for(X, 2), Sampling(draws=300), Context.of(0, None))
     tree = posterior.tree.copy()
     draws = [
         np.concatenate(tree["posterior"][name].values)

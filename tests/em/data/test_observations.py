@@ -116,9 +116,8 @@ def test_only_forms_that_depend_on_units_share_one_spread():
 
 def test_a_pickle_holds_the_table_once():
     data = prepared(blobs(5000)[0])
-    size = len(pickle.dumps(data))
     assert data.rows.length == 5000
-    assert len(pickle.dumps(data)) == size
+    assert len(pickle.dumps(data)) < 1.1 * data.values.nbytes
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(data)).rows.cells, data.rows.cells)
 
 

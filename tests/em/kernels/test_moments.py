@@ -68,7 +68,7 @@ def _moments_of_imputed_rows(rows, factors, layout, work, moments):
     begin_pass(rows, factors, layout, work.gaps)
     load_block(rows, 0, rows.length, work)
     expect(factors, layout, rows, rows.length, work, True)
-    add_moments(factors, layout, True, True, rows.length, work, moments)
+    add_moments(factors, layout, rows, True, rows.length, work, moments)
 
 
 @pytest.mark.parametrize("form", ["VVV", "VVI"])

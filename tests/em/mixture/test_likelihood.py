@@ -25,8 +25,9 @@ def test_the_score_equals_finite_differences(n, d, gaps_and_weights, form):
         gradient(lambda x: with_changed(means=x), mixture.means),
         gradient(lambda x: with_changed(covariances=(x + x.mT) / 2), mixture.covariances),
     )
+    slopes = found.weights, found.means, found.covariances
     free = (1, 1, np.eye(d) if form == "VVI" else 1)
-    for ours, theirs, used in zip(found, expected, free, strict=True):
+    for ours, theirs, used in zip(slopes, expected, free, strict=True):
         np.testing.assert_allclose(ours * used, theirs * used, rtol=1e-6, atol=1e-5)
 
 

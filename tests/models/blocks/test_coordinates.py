@@ -8,9 +8,9 @@ from geweke import MODELS
 from mixlens.em.kernels.compiler import kernel
 from mixlens.em.kernels.layout import matrices
 from mixlens.models.blocks import covariances, joint, means, scale, weights
-from mixlens.models.posterior.target import Target
 from oracles import prior as oracle
 from samples import blobs
+from targets import target_for
 
 UNITS = np.array([1, 30, 0.01])
 pytestmark = [
@@ -35,7 +35,7 @@ def _log_priors(blocks, point, state):
 @pytest.fixture
 def target(name, k, d):
     X, model = blobs(40, d, 2)[0] * UNITS[:d] + 5, MODELS[name]
-    return Target.from_table(X, k, model.form, model.prior(X.mean(0), X.std(0)), UNITS[:d] / 2)
+    return target_for(X, k, model.form, model.prior(X.mean(0), X.std(0)), UNITS[:d] / 2)
 
 
 def test_there_is_a_coordinate_for_each_free_parameter(target):
@@ -62,7 +62,7 @@ def test_log_priors_are_scipys_densities_times_the_jacobian(target, rng, values_
     blocks, form = target.blocks, target.spec.form.name
     point = rng.normal(size=target.size) / 2
     found = np.array(_log_priors(blocks, point, joint.new_state(blocks)))
-    found += [block.log_constant for block in blocks.in_coordinate_order()]
+    found += [block.log_constant for block in blocks.in_coordinate_order()[:4]]
 
     densities = oracle.log_densities(target.prior, form, values := values_at(target, point))
     jacobians = oracle.log_jacobians(form, partial(values_at, target), point)

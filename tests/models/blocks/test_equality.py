@@ -12,9 +12,9 @@ from mixlens.models.mcmc.chain import Plan
 from mixlens.models.mcmc.chains import Chains
 from mixlens.models.mcmc.jumps import Proposal
 from mixlens.models.mcmc.region import Template
-from mixlens.models.posterior.target import Target
 from oracles import prior as oracle
 from samples import blobs, log_likelihood, with_gaps
+from targets import target_for
 
 X, K = blobs(40, 3, 2)[0] * [1, 30, 0.01] + 5, 3
 RESOLUTION = [0.5, 9, 0.002]
@@ -46,7 +46,7 @@ def test_densities_and_variables_are_equal(name, rng, values_at, interpreted):
     (form, make_prior), awkward = CASES[name]
     rows, counts = (with_gaps(X), np.arange(40) % 3) if awkward else (X, None)
     prior = make_prior(X.mean(0), X.std(0))
-    target = Target.from_table(rows, K, form, prior, RESOLUTION, counts)
+    target = target_for(rows, K, form, prior, RESOLUTION, counts)
     model = build_model(
         rows, K, covariance_type=form, prior=prior, resolution=RESOLUTION, sample_weight=counts
     )

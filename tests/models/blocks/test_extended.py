@@ -42,7 +42,7 @@ CASES = {
 def target_of(case, n_rows, gaps, rng):
     d = case.n_columns
     values, names = rng.normal(0.3, 1.5, (n_rows, d)), [f"x{j}" for j in range(d)]
-    values[0] = 0.3
+    values[:3] = [[0.3], [-5], [5]]  # the last two span the noise
     limits = dict.fromkeys(range(d), (-0.7, 1.8)) if case.censored else None
     data = Observations.prepare(values, None, names, 0.3, None, limits)
     spec = Specification.of(2, case.form, d, case.parts)
@@ -69,6 +69,12 @@ def largest_z(case, plan, gaps, count):
     before = draw_prior(target.blocks, target.spec, count, rng)
     missing = (np.arange(target.data.values.size).reshape(10, -1) % 5 == 0) & gaps
     tables = [target.predictor(before.mixtures[s : s + 1]).sample(10, rng)[0] for s in range(count)]
+    if (box := target.data.scaling.box) is not None:
+        # A real table lies inside its box. A choice that sees only the table keeps the posterior.
+        (inside,) = np.nonzero(((box[0] <= tables) & (tables <= box[1])).all(axis=(1, 2)))
+        before = before.at(inside)
+        tables, count = np.array(tables)[inside], len(inside)
+        assert count > 500
     tables = np.where(missing, np.nan, tables)
     points = sampler.density.template.points_inside(target, before)
     geweke._move(target, sampler, plan, points, tables, rng)

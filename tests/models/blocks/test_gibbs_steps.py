@@ -8,10 +8,10 @@ from mixlens.em.kernels.linalg import copy
 from mixlens.em.mixture.parameters import Moments, Parameters
 from mixlens.models.blocks import joint
 from mixlens.models.blocks.interface import Unknowns
-from mixlens.models.posterior.target import Target
 from oracles import prior as oracle
 from samples import blobs
 from scipy import stats
+from targets import target_for
 
 X = blobs(9, 3, 2, gap=3)[0] * [1, 3, 0.5] + 5
 GROUPS = [X[:6], X[6:], X[:0]]
@@ -33,7 +33,9 @@ def steps_from(point, target, count, rng):
     spec, blocks, scaling = target.spec, target.blocks, target.data.scaling
     centres = target.constrain(point[None]).mixtures.means[0]
     offsets = [scaling.standardise(rows) - m for rows, m in zip(GROUPS, centres, strict=True)]
-    moments = Moments.of(spec, list(map(len, GROUPS)), [each.T @ each for each in offsets])
+    moments = Moments.of(
+        spec, np.array(list(map(len, GROUPS))), [each.T @ each for each in offsets]
+    )
     moments.offsets[:] = [each.sum(axis=0) for each in offsets]
     vectors, scales = np.empty((count, spec.layout.size)), np.empty((count, blocks.scale.size))
     scratch = joint.new_state(blocks), joint.gibbs_scratch(spec.layout)
@@ -51,7 +53,7 @@ def assert_uniform(quantiles):
 @pytest.mark.parametrize("name", MODELS)
 def test_each_block_follows_its_conditional(name, rng, values_at):
     form, make_prior = MODELS[name]
-    target = Target.from_table(X, 3, form, make_prior(X.mean(0), X.std(0)), resolution=0)
+    target = target_for(X, 3, form, make_prior(X.mean(0), X.std(0)), resolution=0)
     prior, point = target.prior, rng.normal(size=target.size) / 2
     before, after = values_at(target, point), steps_from(point, target, 1500, rng)
     each = [dict(zip(after, values, strict=True)) for values in zip(*after.values(), strict=True)]

@@ -6,10 +6,10 @@ from geweke import MODELS
 from mixlens.em import InputError
 from mixlens.models import Prior
 from mixlens.models.blocks.prior_draws import draw_prior, log_mass_above_floor
-from mixlens.models.posterior.target import Target
 from oracles import prior as oracle
 from samples import PETALS
 from scipy import stats
+from targets import target_for
 
 COUNT, K = 8000, 2
 
@@ -40,7 +40,7 @@ def covariances_by_scipy(prior, form, rng):
 def test_draws_and_mass_are_those_of_rejection_from_scipys(name, rng):
     form, make_prior = MODELS[name]
     prior = make_prior(PETALS.mean(0), PETALS.std(0))
-    target = Target.from_table(PETALS, K, form, prior, resolution=PETALS.std(0))
+    target = target_for(PETALS, K, form, prior, resolution=PETALS.std(0))
     covariances, scales = covariances_by_scipy(prior := target.prior, form, rng)
     kept = oracle.above_floor(covariances, target.data.scaling.floor).all(axis=1)
 

@@ -6,8 +6,8 @@ import xarray as xr
 from geweke import MODELS
 from mixlens.em.core.context import Context
 from mixlens.models.estimators.posterior import Posterior, Sampling, sample_posterior
-from mixlens.models.posterior.target import Target
 from samples import blobs
+from targets import target_for
 
 X = blobs(40, 2, 1)[0] * [1, 30]  # one group, so that the labels switch
 
@@ -15,7 +15,7 @@ X = blobs(40, 2, 1)[0] * [1, 30]  # one group, so that the labels switch
 @pytest.mark.parametrize("name", MODELS)
 def test_a_trace_holds_the_whole_posterior(name, rng, tmp_path):
     (form, make_prior), sampling = MODELS[name], Sampling(draws=30, chains=2)
-    target = Target.from_table(X, 3, form, make_prior(X.mean(0), X.std(0)))
+    target = target_for(X, 3, form, make_prior(X.mean(0), X.std(0)))
     posterior = sample_posterior(target, sampling, Context(rng))
     posterior.tree.to_netcdf(tmp_path / "trace.nc")
     tree, ours = xr.load_datatree(tmp_path / "trace.nc"), posterior.draws

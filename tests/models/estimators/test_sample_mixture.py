@@ -41,7 +41,9 @@ def basin_masses(result):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(s, marks=pytest.mark.thorough) for s in range(2, 10))])
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(s, marks=pytest.mark.thorough) for s in range(2, 10))]
+)
 def test_nuts_converges_on_iris_and_agrees_with_the_tuned_sampler(seed, long_run):
     nuts = compare(PETALS, 3, sampler="nuts", random_state=seed)
     assert nuts.bayes.converged_

@@ -26,6 +26,6 @@ def test_bad_settings_are_refused(settings, message):
         BayesianMixture(3, **settings).fit(PETALS)
 
 
-def test_fractional_row_weights_are_refused():
+def test_fractional_counts_are_refused():
     with pytest.raises(InputError, match="counts of rows"):
-        BayesianMixture(3).fit(PETALS, sample_weight=np.full(150, 0.5))
+        BayesianMixture(3, weights_are="counts").fit(PETALS, sample_weight=np.full(150, 0.5))

@@ -8,8 +8,8 @@ from mixlens.models.mcmc.chain import Plan
 from mixlens.models.mcmc.costs import draw_cost
 from mixlens.models.mcmc.jumps import Proposal
 from mixlens.models.mcmc.region import Template
-from mixlens.models.posterior.target import Target
 from samples import PETALS
+from targets import target_for
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from samples import PETALS
     ids=["whole-draws", "even-cycles", "odd-cycles"],
 )
 def test_every_planned_cycle_is_made(cycles, draws_per_slice, seed, monkeypatch):
-    target, plan = Target.from_table(PETALS, 1), Plan(cycles=cycles)
+    target, plan = target_for(PETALS, 1), Plan(cycles=cycles)
     points = np.zeros((2, target.size))
     template = Template.of(target.constrain(points[:1]).mixtures)
 

@@ -7,9 +7,9 @@ from mixlens.models import Prior
 from mixlens.models.core.convergence import standard_error
 from mixlens.models.mcmc.collapsed import _scan, clusters_for, is_worthwhile
 from mixlens.models.mcmc.partition_jumps import PartitionTerms
-from mixlens.models.posterior.target import Target
 from oracles.enumeration import cluster_summary, under_flat_means
 from samples import blobs, with_gaps
+from targets import target_for
 
 
 @kernel
@@ -23,7 +23,7 @@ def _scan_often(clusters, dof, rng, kept):
 
 @pytest.mark.parametrize("d", [2, 9])  # under and over the width of a vector
 def test_rows_share_a_cluster_as_often_as_enumeration_says(d, rng):
-    target = Target.from_table(blobs(6, d, 2, gap=2)[0], 2, prior=Prior(1.5, dof=d + 2))
+    target = target_for(blobs(6, d, 2, gap=2)[0], 2, prior=Prior(1.5, dof=d + 2))
     clusters, scale = clusters_for(target, PartitionTerms.none()), d * (np.eye(d) + 0.3)
     X, labels = clusters.values, np.empty((30_000, 6), np.int64)
     held = (
@@ -50,12 +50,12 @@ def test_rows_share_a_cluster_as_often_as_enumeration_says(d, rng):
 
 def test_it_is_used_only_on_short_plain_tables_with_full_covariances():
     X = blobs(24, 2, 2)[0]
-    assert is_worthwhile(Target.from_table(X[:20], 2))
+    assert is_worthwhile(target_for(X[:20], 2))
     for target in (
-        Target.from_table(X, 2),
-        Target.from_table(X[:8], 1),
-        Target.from_table(X[:20], 2, "tied"),
-        Target.from_table(with_gaps(X[:20]), 2),
-        Target.from_table(X[:20], 2, sample_weight=1 + np.arange(20) % 2),
+        target_for(X, 2),
+        target_for(X[:8], 1),
+        target_for(X[:20], 2, "tied"),
+        target_for(with_gaps(X[:20]), 2),
+        target_for(X[:20], 2, sample_weight=1 + np.arange(20) % 2),
     ):
         assert not is_worthwhile(target)

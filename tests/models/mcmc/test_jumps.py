@@ -7,16 +7,16 @@ from mixlens.models.mcmc.chain import Density, log_densities_at
 from mixlens.models.mcmc.jumps import Proposal, jump_scratch
 from mixlens.models.mcmc.proposal import fit_proposal
 from mixlens.models.mcmc.region import Template
-from mixlens.models.posterior.target import Target
 from samples import PETALS
 from scipy import special, stats
+from targets import target_for
 
 DOF, SHARES = 6.5, np.array([0.2, 0.5, 0.3])
 
 
 @pytest.fixture(scope="module")
 def target():
-    return Target.from_table(PETALS[::10], 1)
+    return target_for(PETALS[::10], 1)
 
 
 @pytest.fixture

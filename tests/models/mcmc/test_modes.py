@@ -7,7 +7,7 @@ import pytest
 from em_helpers import assert_rate
 from mixlens.analysis.scripts.bench import modes_trial
 from mixlens.em.core.context import Context
-from mixlens.models import BayesianMixture
+from mixlens.models import BayesianMixture, Prior
 from mixlens.models.core.convergence import standard_error
 from mixlens.models.estimators.posterior import Posterior, Sampling
 from mixlens.models.mcmc import schedule
@@ -15,8 +15,8 @@ from mixlens.models.mcmc.islands import islands_of
 from mixlens.models.mcmc.jumps import Proposal
 from mixlens.models.mcmc.modes import find_modes
 from mixlens.models.mcmc.region import Template
-from mixlens.models.posterior.target import Target
 from samples import blobs, features
+from targets import target_for
 
 TWENTY_SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 20))]
 
@@ -67,7 +67,7 @@ def test_generated_symmetric_tables_never_converge_on_wrong_masses():
 
 
 def test_chains_that_agree_in_one_mode_have_not_converged(monkeypatch, rng):
-    target = Target.from_table(mirrored(200, 2, rng), 2)
+    target = target_for(mirrored(200, 2, rng), 2)
     modes = find_modes(target, 4, Context(rng, budget=0.0), None, thorough=True)
     assert len(modes.distinct) == 2
     chains = modes.chains(4)
@@ -108,7 +108,10 @@ def test_a_mode_that_rests_on_a_few_far_rows_is_weighed(n_far, rng):
     X = rng.normal(size=(400 + n_far, 2))
     X[:200, 0] += 6
     X[400:, 1] += 40  # which costs a component that holds them far more than merging the groups
-    model = BayesianMixture(2, random_state=rng).fit(X)
+    prior = Prior(
+        mean=X.min(0) + np.ptp(X, 0) / 2, mean_sd=np.ptp(X, 0)
+    )  # the default ignores them
+    model = BayesianMixture(2, prior=prior, random_state=rng).fit(X)
     assert model.converged_
     assert model.weights_.min() == pytest.approx((n_far + 2) / (len(X) + 4), rel=0.2)
 

@@ -9,16 +9,16 @@ from mixlens.models.mcmc.chain import Density, Plan, log_densities_at
 from mixlens.models.mcmc.chains import Chains
 from mixlens.models.mcmc.jumps import Proposal, jump_scratch
 from mixlens.models.mcmc.region import Template
-from mixlens.models.posterior.target import Target
 from oracles.relabelling import cheapest_orders, region_costs
 from samples import PETALS
+from targets import target_for
 
 K = 4
 
 
 @pytest.fixture(params=["full", "spherical"])
 def target(request):
-    return Target.from_table(PETALS[::5], K, request.param)
+    return target_for(PETALS[::5], K, request.param)
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from mixlens.models.core.convergence import standard_error
 from mixlens.models.estimators.posterior import Sampling, sample_posterior
 from mixlens.models.mcmc.modes import find_modes
 from mixlens.models.mcmc.schedule import run_until_converged
-from mixlens.models.posterior.target import Target
 from oracles.enumeration import in_one_column
 from samples import blobs, features, fitted, ring
 from scipy import special
+from targets import target_for
 
 
 def fit(X, k, seed, **settings):
@@ -29,7 +29,7 @@ def test_mode_masses_are_right_when_every_chain_starts_in_the_smaller(rng):
     expected = special.softmax(logs)[labels[:, 0] == labels[:, 5]].sum()
     assert 0.6 < expected < 0.95
 
-    target, context = Target.from_table(X, 2, "full", prior, 0), Context(rng, budget=30)
+    target, context = target_for(X, 2, "full", prior, 0), Context(rng, budget=30)
     em = Components(*fitted(EMMixture(2, labels_init=x > -5).fit(X)))
     smaller = Parameters.from_user_units(target.spec, target.data.scaling, em)
     modes = find_modes(target, 4, context, None, thorough=True)
@@ -102,7 +102,7 @@ def test_a_spent_budget_is_reported(seed):
 @pytest.mark.filterwarnings("ignore::mixlens.em.FitWarning")
 def test_weights_too_small_for_a_float_keep_their_distribution(seed):
     X, a = np.random.default_rng(seed).normal(size=(50, 1)), 0.001
-    target = Target.from_table(X, 2, prior=Prior(concentration=a))
+    target = target_for(X, 2, prior=Prior(concentration=a))
     draws = sample_posterior(target, Sampling(budget=0), Context.of(seed, 1)).draws
     # The spare weight is Beta(a, 50 + a), so -a times its log is nearly a unit exponential.
     exponential = draws.by_chain(a * np.abs(target.unconstrain(draws.unknowns)[:, :1]))

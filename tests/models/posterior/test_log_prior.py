@@ -9,10 +9,10 @@ from mixlens.em.core.context import Context
 from mixlens.models import Prior
 from mixlens.models.core.convergence import standard_error
 from mixlens.models.estimators.posterior import Sampling, sample_posterior
-from mixlens.models.posterior.target import Target
 from oracles import prior as oracle
 from samples import blobs
 from scipy import special
+from targets import target_for
 
 X = blobs(30, 2, 2)[0] * [1, 30]
 
@@ -20,7 +20,7 @@ X = blobs(30, 2, 2)[0] * [1, 30]
 @pytest.mark.parametrize("name", MODELS)
 def test_it_equals_numerical_integration_up_to_a_constant(name, rng, values_at):
     form, make_prior = MODELS[name]
-    target = Target.from_table(X, 2, form, make_prior(X.mean(0), X.std(0)), resolution=[0.5, 9])
+    target = target_for(X, 2, form, make_prior(X.mean(0), X.std(0)), resolution=[0.5, 9])
     points, expected = rng.normal(size=(3, target.size)) / 2, []
     for point in points:
         jacobians = oracle.log_jacobians(form, partial(values_at, target), point)
@@ -31,7 +31,7 @@ def test_it_equals_numerical_integration_up_to_a_constant(name, rng, values_at):
 
 
 def test_it_vanishes_below_the_floor():
-    target = Target.from_table(X, 2, resolution=[0.5, 9])
+    target = target_for(X, 2, resolution=[0.5, 9])
     mixtures = target.constrain(np.zeros((2, target.size))).mixtures
     mixtures.covariances[1, 1] = np.diag(0.99 * target.data.floor**2)
     assert (target.log_prior(mixtures) == -np.inf).tolist() == [False, True]
@@ -56,7 +56,7 @@ def means_and_errors(draws, log_importance):
 )
 def test_reweighted_draws_agree_with_a_fresh_run(form, other, rng):
     # The other priors are the narrower, so that the importances are bounded.
-    first = Target.from_table(X / [1, 30], 2, form)
+    first = target_for(X / [1, 30], 2, form)
     second = first.with_prior(other)
     old, new = (sample_posterior(each, Sampling(), Context(rng)).draws for each in (first, second))
     log_importance = second.log_prior(old.mixtures) - first.log_prior(old.mixtures)
