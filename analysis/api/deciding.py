@@ -12,6 +12,7 @@ from ..core.finding import Finding
 from ..core.options import Options
 from ..core.settings import SETTINGS
 from ..input.dataset import Dataset
+from ..selection.choice import refuse_redundant_column
 from ..selection.variants import (
     Choice,
     Scout,
@@ -62,6 +63,8 @@ def decide(
     data, parts = (given := Variant.fixed_by(modelling)).applied(dataset, resolution)
     tried = [Form.named(name) for name in forms or SETTINGS.variants.forms]
     Specification.of(n_components or 1, tried[0].name, data.n_columns)
+    if n_components is None:  # a transform would hide a dependent column, and gain without end
+        refuse_redundant_column(data, tried)
     scout = Scout.of(dataset, resolution, tried[: len(SETTINGS.variants.forms)], options.context())
     with single_threaded_blas():
         if n_components is None:

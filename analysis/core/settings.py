@@ -88,6 +88,8 @@ class Variants(NamedTuple):
     # from every component.
     most_scatter: float = 0.35
     least_far_share: float = 0.5
+    # Of the floor in the table's own units, which a transformed component must still clear.
+    least_share_of_floor: float = 0.9
 
 
 class SecondOpinions(NamedTuple):

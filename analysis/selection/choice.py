@@ -130,6 +130,12 @@ def _forms_to_try(covariance_types: Sequence[str] | None, n_columns: int) -> lis
     return list(dict.fromkeys(forms))
 
 
+def refuse_redundant_column(data: Observations, forms: list[Form]) -> None:
+    """A dependent column would hand the choice to forms that cannot see the dependence."""
+    if reason := redundant_column(data, max(forms, key=lambda form: form.orientation)):
+        raise InputError(reason)
+
+
 def choose_model(
     data: Observations,
     context: Context,
@@ -148,9 +154,7 @@ def choose_model(
         check_count("ratio_tests", ratio_tests, _SETTINGS.least_resamples)
     richest = max(forms, key=lambda form: form.orientation)
     Specification(1, richest, data.n_columns).check_size()
-    # A dependent column would hand the choice to forms that cannot see the dependence.
-    if reason := redundant_column(data, richest):
-        raise InputError(reason)
+    refuse_redundant_column(data, forms)
 
     with single_threaded_blas():
         grid = Grid(data, parts, n_starts, context)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...em.core.arrays import Array
 from ...em.core.context import Context
 from ...em.core.errors import InputError
 from ...em.core.forms import Form
@@ -19,10 +20,12 @@ from ...em.data.observations import Observations
 from ...em.mixture.feasibility import obstacle
 from ...em.mixture.outliers import far_from_all
 from ...em.mixture.predictor import Predictor
+from ...em.mixture.shown import shown
 from ...em.mixture.specification import Parts, Specification
 from ...em.search.multistart import Approach
 from ...em.search.optima import Optima
 from ...em.search.powers import fit_from
+from ...em.search.runs import run_em
 from ..core.options import Modelling, is_auto
 from ..core.settings import SETTINGS
 from ..input.dataset import Dataset
@@ -75,18 +78,58 @@ def _fit(data: Observations, spec: Specification, seed: int) -> Optima | None:
     return None if optima.spurious[0] and spec.n_components > 1 else optima
 
 
+def _holds_only_scatter(optima: Optima) -> bool:
+    """Noise can also stand in for a missing group, but that takes many rows, or near ones."""
+    data, best = optima.problem.data, optima.best
+    is_noise = Predictor(best[None], data.scaling, data.names).labels(data.values) == -1
+    if not is_noise.any() or best.noise_weight > _SETTINGS.most_scatter:
+        return False
+    far = far_from_all(data.values[is_noise], best, data.scaling, data.effective_rows)
+    return bool(far.mean() >= _SETTINGS.least_far_share)
+
+
+def _stands_out_from_noise(optima: Optima) -> bool:
+    """Whether the components clearly add to a uniform alone, whose box was fitted to the rows too.
+
+    A few rows of normal groups can fill their own box about as evenly as a background does.
+    """
+    problem, only_noise = optima.problem, optima.parameters[:1].copy()
+    only_noise.shared[...] = 1 - 1e-12
+    loss = optima.runs.log_likelihood[0]
+    loss -= run_em(replace(problem, max_iter=0), only_noise).log_likelihood[0]
+    n_parameters = problem.spec.n_parameters + 2 * problem.data.n_columns
+    price = n_parameters * np.log(problem.data.effective_rows)
+    return bool(2 * loss / problem.data.unit_weight > price + _SETTINGS.margin)
+
+
+def _gains_unfairly(optima: Optima, floor: Array) -> bool:
+    """By a background with no group in it, or by a transform that draws a grid's values apart."""
+    data, best = optima.problem.data, optima.best
+    if data.scaling.transform is not None:
+        variances = shown(best, data.scaling).covariances.diagonal(axis1=1, axis2=2)
+        if (variances < (_SETTINGS.least_share_of_floor * floor) ** 2).any():
+            return True
+    if best.noise_weight > _SETTINGS.most_scatter:
+        return not _stands_out_from_noise(optima)
+    return False
+
+
 def _try(scout: Scout, variant: Variant, sizes: range) -> Trial:
     """K grows until it has twice failed to improve."""
     best = Trial(variant, None)
     with suppress(InputError):
         data, parts = variant.applied(scout.dataset, scout.resolution)
+        floor = scout.dataset.prepared(scout.resolution).scaling.floor
         for form in scout.forms:
             bic, failures = np.inf, 0
             for k in sizes:
                 spec = Specification(k, form, data.n_columns, parts)
                 if data.pass_cost(spec.layout) > _SETTINGS.dearest_pass and variant.family == "t":
                     break
-                trial = Trial(variant, _fit(data, spec, scout.seed))
+                optima = _fit(data, spec, scout.seed)
+                trial = Trial(variant, optima)
+                if optima is not None and _gains_unfairly(optima, floor):
+                    trial = Trial(variant, None)
                 bic, failures = (trial.bic, 0) if trial.bic < bic else (bic, failures + 1)
                 best = min(best, trial, key=lambda each: each.bic)
                 if failures == _SETTINGS.patience:
@@ -149,16 +192,6 @@ def choose_variant(scout: Scout, modelling: Modelling, largest: int) -> Choice:
             break
         best = winner
     return Choice(best.variant, 0.0 if best is first else first.bic - best.bic, best.optima)
-
-
-def _holds_only_scatter(optima: Optima) -> bool:
-    """Noise can also stand in for a missing group, but that takes many rows, or near ones."""
-    data, best = optima.problem.data, optima.best
-    is_noise = Predictor(best[None], data.scaling, data.names).labels(data.values) == -1
-    if not is_noise.any() or best.noise_weight > _SETTINGS.most_scatter:
-        return False
-    far = far_from_all(data.values[is_noise], best, data.scaling, data.effective_rows)
-    return bool(far.mean() >= _SETTINGS.least_far_share)
 
 
 def choose_noise(scout: Scout, modelling: Modelling, n_components: int) -> Choice:

@@ -112,13 +112,18 @@ def piles(tally: Tally) -> tuple[float | None, float | None]:
     """The least and the greatest value, if far more rows hold it than hold its neighbours."""
 
     def is_pile(counts: Array) -> bool:
-        pile, neighbour = int(counts[0]), int(counts[1 : 1 + _SETTINGS.pile_neighbours].max())
+        neighbours = counts[1 : 1 + _SETTINGS.pile_neighbours]
+        pile, neighbour = int(counts[0]), int(neighbours.max())
         share = _SETTINGS.pile_ratio / (1 + _SETTINGS.pile_ratio)
         if pile < _SETTINGS.least_pile:
             return False
         if neighbour <= 1 and tally.counts[1:-1].max() <= 2:  # no other value is tied to speak of
             return True
-        return bool(bdtrc(pile - 1, pile + neighbour, share) < _SETTINGS.pile_level)
+        chance = bdtrc(pile - 1, pile + neighbour, share)
+        if pile > _SETTINGS.pile_ratio**2 * neighbour:  # small counts need each other's support
+            pooled_share = _SETTINGS.pile_ratio / (len(neighbours) + _SETTINGS.pile_ratio)
+            chance = bdtrc(pile - 1, pile + int(neighbours.sum()), pooled_share)
+        return bool(chance < _SETTINGS.pile_level)
 
     if len(tally.values) <= _SETTINGS.least_distinct:
         return None, None

@@ -89,7 +89,23 @@ class Mixture(DensityMixin, BaseEstimator):
         self.__dict__["transform"] = setting
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The settings, by name."""
+        """The settings, by name.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Unused, since no setting is an estimator.
+
+        Returns
+        -------
+        settings : dict
+
+        Examples
+        --------
+        >>> from mixlens.em import EMMixture
+        >>> EMMixture(3).get_params()["n_components"]
+        3
+        """
         return {name: getattr(self, name, None) for name in self._get_param_names()}
 
     def __sklearn_tags__(self) -> Any:

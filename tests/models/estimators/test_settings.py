@@ -27,5 +27,5 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_fractional_counts_are_refused():
-    with pytest.raises(InputError, match="counts of rows"):
+    with pytest.raises(InputError, match="counts to be whole"):
         BayesianMixture(3, weights_are="counts").fit(PETALS, sample_weight=np.full(150, 0.5))
