@@ -6,7 +6,8 @@ from typing import Any
 from ...em.core.context import Progress
 from ...em.mixture.specification import arguments_for
 from ...models.posterior.prior import Prior
-from ..core.options import Modelling, Options
+from ..core.finding import Finding
+from ..core.options import Modelling, Options, is_auto
 from ..input.dataset import Dataset, make_dataset
 from ..input.screening import screened
 from ..selection.choice import Selection, choose_model, sizes_to_try
@@ -97,9 +98,12 @@ def select(
     modelling = modelling.plain() if plain else modelling
     options = Options(resolution, prior, n_jobs, random_state, modelling=modelling)
     dataset = screened(make_dataset(X, columns, None, sample_weight), modelling)
-    return select_for(dataset, options, n_components, covariance_types, n_init, bayes, ratio_tests)[
-        0
-    ]
+    care = n_init, bayes, ratio_tests
+    chosen, decided = select_for(dataset, options, n_components, covariance_types, *care)
+    if decided.parts.noise and is_auto(modelling.noise):
+        text = "A uniform component was added, for rows that belong to no group."
+        chosen.findings.append(Finding(text, "noise", "fit"))
+    return chosen
 
 
 def select_for(

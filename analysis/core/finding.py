@@ -62,7 +62,7 @@ def search_in_words(optima: Optima) -> str:
 def findings_of_em(optima: Optima) -> list[Finding]:
     """For a result with no posterior."""
     found = em_cautions(optima)
-    if optima.problem.spec.n_components > 1:
+    if not optima.problem.spec.is_single:
         found.append(Finding(search_in_words(optima), "search", "landscape"))
     return found + set_aside(optima)
 

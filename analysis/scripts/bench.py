@@ -31,6 +31,7 @@ from .planted import SITUATIONS, plant, symmetric
 
 SAME_LIKELIHOOD = 0.02
 MONTE_CARLO_ERRORS = 4.5
+SEEDS_SEEN = 400  # below this, the odd seeds of `clean_measurements` have shaped a rule too
 CAUSES = {
     *("start", "prior_sensitive", "too_little_data", "too_many_components", "rival_optima"),
     *("misfit", "ties", "few_rows", "unexplained"),
@@ -148,7 +149,7 @@ def main() -> None:
         for situation in SITUATIONS:
             report(partial(causes_trial, situation), seeds(200 if situation == "easy" else 40))
     if given.part in (None, "additions"):
-        report(additions_trial, seeds(200))
+        report(additions_trial, (seed + SEEDS_SEEN for seed in seeds(200)))
 
 
 if __name__ == "__main__":

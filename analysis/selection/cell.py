@@ -35,7 +35,7 @@ class Cell:
     def of(cls, optima: Optima) -> Cell:
         data, spec, criteria = optima.problem.data, optima.problem.spec, optima.criteria
         predictor = Predictor(optima.parameters[:1], data.scaling, data.names)
-        proper = spec.n_components == 1 or not optima.spurious[0]
+        proper = spec.is_single or not optima.spurious[0]
         return cls(
             spec,
             note="" if proper else optima.describe_flaw(),

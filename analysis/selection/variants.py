@@ -25,7 +25,7 @@ from ...em.mixture.specification import Parts, Specification
 from ...em.search.multistart import Approach
 from ...em.search.optima import Optima
 from ...em.search.powers import fit_from
-from ...em.search.runs import run_em
+from ...em.search.spurious import noise_alone
 from ..core.options import Modelling, is_auto
 from ..core.settings import SETTINGS
 from ..input.dataset import Dataset
@@ -75,7 +75,7 @@ def _fit(data: Observations, spec: Specification, seed: int) -> Optima | None:
             optima = fit_from(optima.best, optima.problem, threads=1)
     except InputError:
         return None
-    return None if optima.spurious[0] and spec.n_components > 1 else optima
+    return None if optima.spurious[0] and not spec.is_single else optima
 
 
 def _holds_only_scatter(optima: Optima) -> bool:
@@ -93,10 +93,8 @@ def _stands_out_from_noise(optima: Optima) -> bool:
 
     A few rows of normal groups can fill their own box about as evenly as a background does.
     """
-    problem, only_noise = optima.problem, optima.parameters[:1].copy()
-    only_noise.shared[...] = 1 - 1e-12
-    loss = optima.runs.log_likelihood[0]
-    loss -= run_em(replace(problem, max_iter=0), only_noise).log_likelihood[0]
+    problem = optima.problem
+    loss = optima.runs.log_likelihood[0] - noise_alone(problem, optima.parameters[:1])[1][0]
     n_parameters = problem.spec.n_parameters + 2 * problem.data.n_columns
     price = n_parameters * np.log(problem.data.effective_rows)
     return bool(2 * loss / problem.data.unit_weight > price + _SETTINGS.margin)

@@ -120,6 +120,11 @@ class Specification:
         return self
 
     @property
+    def is_single(self) -> bool:
+        """Whether one component holds every row, so that it cannot narrow onto a few."""
+        return self.n_components == 1 and not self.parts.noise
+
+    @property
     def can_share_covariances(self) -> bool:
         """Whether there are several, which a tied form would make one."""
         return self.n_components > 1 and VARIABLE in self.form

@@ -38,6 +38,7 @@ from .problem import Problem
 from .runs import run_em
 
 _SETTINGS = SETTINGS.spurious
+_NEXT_TO_NOTHING = 1e-14
 
 
 class Assessment(NamedTuple):
@@ -71,9 +72,10 @@ def _on_floor(data: Observations, stack: Parameters) -> Array:
 
 def _fewest_rows(spec: Specification, n_rows: float) -> float:
     """Halves, because sizes are sums of memberships and lie near whole numbers."""
-    fewest = spec.rows_per_component + 0.5 if VARIABLE in spec.form else 0.5
+    can_narrow = VARIABLE in spec.form or spec.parts.noise
+    fewest = spec.rows_per_component + 0.5 if can_narrow else 0.5
     sparse = n_rows < _SETTINGS.sparse_rows_per_component * spec.n_components
-    return max(fewest, _SETTINGS.few_rows) if sparse and spec.n_components > 1 else fewest
+    return max(fewest, _SETTINGS.few_rows) if sparse and not spec.is_single else fewest
 
 
 def has_too_few_rows(problem: Problem, stack: Parameters) -> Array:
@@ -92,6 +94,12 @@ def _widened_to_spacing(data: Observations, mean: Array, covariance: Array) -> A
     )
 
 
+def _pooled(stack: Parameters) -> Array:
+    """Each mixture's average covariance. Noise counts as being as wide as the table."""
+    of_noise = stack.noise_weight[:, None, None] * np.eye(stack.spec.n_columns)
+    return np.einsum("sk,skij->sij", stack.shares, stack.covariances) + of_noise
+
+
 def _narrowness(
     spec: Specification, covariances: Array, pooled_roots: Array
 ) -> tuple[Array, Array]:
@@ -101,7 +109,8 @@ def _narrowness(
     narrow = variances < _SETTINGS.narrow**2
     logs = np.where(narrow, -np.log(np.maximum(variances, 1e-300)) / 2, 0.0)
     price = logs.sum(axis=1) + _SETTINGS.price_of_an_sd * narrow.sum(axis=1)
-    if spec.form.orientation == VARIABLE:
+    has_own_axes = spec.form.orientation == VARIABLE or spec.n_components == 1
+    if has_own_axes and not spec.form.diagonal:
         price += np.abs(logs[:, :, None] - logs[:, None]).sum(axis=(1, 2)) / 2
     axes = pooled_roots @ axes
     return price, axes * np.where(narrow, 1.0, variances)[:, None] @ axes.mT
@@ -116,8 +125,17 @@ def _log_likelihood_with(
     return run_em(replace(problem, max_iter=0), changed).log_likelihood
 
 
+def noise_alone(problem: Problem, stack: Parameters) -> tuple[Parameters, Array]:
+    """Each mixture and its log-likelihood, once the noise has taken every row."""
+    emptied = stack.copy()
+    emptied.shared[...] = 1 - _NEXT_TO_NOTHING
+    return emptied, run_em(replace(problem, max_iter=0), emptied).log_likelihood
+
+
 def _without(problem: Problem, stack: Parameters, k: Array) -> tuple[Parameters, Array]:
     """Each mixture and its log-likelihood, once the others have taken over component k's rows."""
+    if problem.spec.n_components == 1:
+        return noise_alone(problem, stack)
     others = np.arange(problem.spec.n_components - 1)
     fewer = stack.take_components(others + (others >= k[:, None])).normalised()
     brief = replace(problem, spec=fewer.spec, max_iter=_SETTINGS.takeover_steps, accelerate=False)
@@ -150,8 +168,7 @@ def _weigh_suspects(
         own = stack[s].components.at(k[s])
         vouched_for.covariances[s, k[s]] = _widened_to_spacing(data, own.means, own.covariances)
     covariances = vouched_for.covariances[each, k]
-    pooled = np.einsum("sk,skij->sij", vouched_for.weights, vouched_for.covariances)
-    price, widened = _narrowness(spec, covariances, np.linalg.cholesky(pooled))
+    price, widened = _narrowness(spec, covariances, np.linalg.cholesky(_pooled(vouched_for)))
     as_narrow = _log_likelihood_with(problem, stack, k, covariances) - price * unit
     penalised = np.maximum(as_narrow, _log_likelihood_with(problem, stack, k, widened))
 
@@ -160,7 +177,7 @@ def _weigh_suspects(
     for s in np.flatnonzero(on_floor):
         gain[s] -= _gain_from_repeats(data, vouched_for[s], k[s], fewer[s])
     # Schwarz's price for a component of this size, and for how small a share of the rows that is.
-    n_own = spec.n_parameters - fewer.spec.n_parameters
+    n_own = spec.n_parameters - (fewer.spec.n_parameters if spec.n_components > 1 else 0)
     sizes = np.maximum(stack.shares[each, k] * data.effective_rows, 1)
     price_of_being = n_own / 2 * np.log(sizes) + np.log(data.effective_rows / sizes)
     return np.maximum(log_likelihood - penalised, 0), ~(gain > price_of_being * unit)
@@ -171,10 +188,10 @@ def assess(problem: Problem, stack: Parameters, log_likelihood: Array) -> Assess
     sizes, on_floor = stack.shares * data.effective_rows, _on_floor(data, stack)
     too_few = has_too_few_rows(problem, stack)
     found = Assessment(on_floor, too_few, np.zeros(sizes.shape), np.zeros(sizes.shape, dtype=bool))
-    if spec.n_components == 1:
+    if spec.is_single:
         return found
     roots = stack.precision_roots()
-    pooled = np.einsum("sk,skij->sij", stack.weights, stack.covariances)[:, None]
+    pooled = _pooled(stack)[:, None]
     narrow = np.linalg.eigvalsh(roots @ pooled @ roots.mT)[..., -1] > _SETTINGS.narrow**-2
     if not data.incomplete:  # with gaps, even a large component may have few rows that count
         narrow &= sizes < _SETTINGS.ample_rows * spec.with_components(1).n_parameters

@@ -140,6 +140,14 @@ def test_the_likelihood_never_falls(parts, form, censored, accelerate):
     assert np.diff(path).min() > -1e-7
 
 
+@pytest.mark.parametrize("form", ["full", "tied"])
+def test_noise_does_not_let_a_lone_component_narrow_onto_a_few_rows(form):
+    for seed in range(20):
+        X = np.random.default_rng(seed).normal(size=(30, 3))
+        model = EMMixture(1, covariance_type=form, noise=True, random_state=seed).fit(X)
+        assert np.linalg.eigvalsh(model.covariances_).min() > 0.05**2
+
+
 TEIGEN = {
     "iris": (-190.98975, -179.96281, -250.10338),
     "faithful": (-1140.53300, -1130.17898, -1140.11191),
