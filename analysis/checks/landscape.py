@@ -145,23 +145,22 @@ def optima_table(fit: Fit, dataset: Dataset, **more_columns: Array) -> pd.DataFr
 def _basin_table(fits: BothFits) -> pd.DataFrame:
     """Each well-visited optimum against the draws of its own basin, and against all the draws."""
     fit, basins, mixtures, tables = fits.fit, fits.basins, fits.posterior.draws.mixtures, []
-    followed = quantities(mixtures[basins.followed], fit.scaling)
+    followed = mixtures[basins.followed]
     visits = np.bincount(basins.optimum[basins.optimum != UNKNOWN], minlength=1)
     for index in np.argsort(-visits, kind="stable")[: SETTINGS.basins.most_described]:
         if visits[index] < max(min(SETTINGS.basins.least_own_draws, visits.max()), 1):
             break
-        estimate = quantities(
-            matched_to(mixtures.mean(), fits.optima.parameters[index]), fit.scaling
-        )
+        estimate = matched_to(mixtures.mean(), fits.optima.parameters[index])
         own, table = followed[basins.optimum == index], quantity_table(fit.spec, fit.names)
         table.insert(0, "optimum", index)
+        values = quantities(own, fit.scaling)
         tables.append(
             table.assign(
-                em=estimate,
-                basin_mean=own.mean(axis=0),
-                basin_sd=own.std(axis=0),
-                gap_in_basin=gaps_in_sds(estimate, own),
-                gap_overall=gaps_in_sds(estimate, followed),
+                em=quantities(estimate, fit.scaling),
+                basin_mean=values.mean(axis=0),
+                basin_sd=values.std(axis=0),
+                gap_in_basin=gaps_in_sds(estimate, own, fit.scaling),
+                gap_overall=gaps_in_sds(estimate, followed, fit.scaling),
             )
         )
     columns = ["optimum", "gap_in_basin", "gap_overall"]

@@ -11,7 +11,9 @@ from ...em.core.arrays import Array
 from ...em.core.context import Context
 from ...em.core.errors import FitWarning
 from ...em.core.settings import SETTINGS as EM_SETTINGS
-from ...em.mixture.quantities import quantities
+from ...em.data.scaling import Scaling
+from ...em.mixture.parameters import Parameters
+from ...em.mixture.quantities import comparable_quantities, quantities
 from ...em.mixture.undetermined import are_undetermined
 from ...em.search.optima import Optima
 from ...em.uncertainty.bootstrap import bootstrap_table, collapse_caution
@@ -62,6 +64,7 @@ class Estimates(Check):
     @property
     def narrowest(self) -> Width:
         ratios = (self.table["posterior_sd"] / self.table["information_se"]).fillna(np.inf)
+        ratios = ratios[self.table["parameter"] != "nu"]  # whose standard error grows as its square
         return Width(ratios.min(), quantity_in_words(self.table.loc[ratios.idxmin()]))
 
     @property
@@ -72,8 +75,9 @@ class Estimates(Check):
         return float(ratios.median()) if len(ratios) else np.nan
 
 
-def gaps_in_sds(estimate: Array, draws: Array) -> Array:
+def gaps_in_sds(em: Parameters, mixtures: Parameters, scaling: Scaling) -> Array:
     """How many posterior sds each estimate lies above the posterior mean."""
+    estimate, draws = (comparable_quantities(each, scaling) for each in (em, mixtures))
     sds = draws.std(axis=0)
     return (estimate - draws.mean(axis=0)) / np.where(sds > 0, sds, np.inf)
 
@@ -117,7 +121,7 @@ def _bootstrap_columns(fits: BothFits, context: Context) -> tuple[pd.DataFrame, 
     return _error_columns("bootstrap", found), notes
 
 
-def _posterior_columns(fits: BothFits, em: Array) -> pd.DataFrame:
+def _posterior_columns(fits: BothFits) -> pd.DataFrame:
     draws, scaling, level = fits.posterior.draws, fits.fit.scaling, _SETTINGS.level
     values = quantities(draws.mixtures, scaling)
     after = Convergence.of(draws.by_chain(values))
@@ -129,7 +133,7 @@ def _posterior_columns(fits: BothFits, em: Array) -> pd.DataFrame:
             "posterior_sd": values.std(axis=0),
             "posterior_lower": lower,
             "posterior_upper": upper,
-            "gap_sd": gaps_in_sds(em, values),
+            "gap_sd": gaps_in_sds(fits.optima.best, draws.mixtures, scaling),
             "rhat": after.rhat,
             "ess_bulk": after.ess_bulk,
             "rhat_raw": before.rhat,
@@ -156,7 +160,7 @@ def check_estimates(fits: BothFits, context: Context) -> Estimates:
     table = _em_column(fits.optima)
     information, notes = _information_columns(fits.optima, context.threads)
     bootstrap, more_notes = _bootstrap_columns(fits, context)
-    table = table.join(_posterior_columns(fits, table["em"].to_numpy()))
+    table = table.join(_posterior_columns(fits))
     return Estimates(
         _blanked(table.join(information).join(bootstrap), fits.optima), notes=notes + more_notes
     )

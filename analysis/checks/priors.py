@@ -11,7 +11,7 @@ from ...em.core.context import Context
 from ...em.core.wording import counted
 from ...em.mixture.matching import matched_to
 from ...em.mixture.parameters import Parameters
-from ...em.mixture.quantities import quantities, quantity_table
+from ...em.mixture.quantities import comparable_quantities, quantity_table
 from ...models.estimators.posterior import Sampling, sample_posterior
 from ...models.mcmc.costs import sweep_cost
 from ...models.mcmc.draws import Draws
@@ -173,7 +173,7 @@ class _Trials:
         if importance is None:
             method, converged = "sampled", converged and draws.converged
             importance = np.full(len(draws), 1 / len(draws))
-        means = importance @ quantities(draws.mixtures, fits.fit.scaling)
+        means = importance @ comparable_quantities(draws.mixtures, fits.fit.scaling)
         followed, known = importance[basins.followed], basins.optimum != UNKNOWN
         masses = np.bincount(basins.optimum[known], followed[known], len(fits.optima))
         masses = masses / followed.sum()
@@ -221,14 +221,14 @@ class _Trials:
 def _pull_away_from(default: Draws, fits: BothFits) -> Pull:
     scaling, best = fits.fit.scaling, fits.optima.best
     stacks = fits.posterior.draws.mixtures, default.mixtures
-    own, usual = (quantities(stack, scaling) for stack in stacks)
+    own, usual = (comparable_quantities(stack, scaling) for stack in stacks)
     own_sds, sds = (
         np.where(np.ptp(each, axis=0) > 0, each.std(axis=0), np.inf) for each in (own, usual)
     )
     shifts = np.abs(own.mean(axis=0) - usual.mean(axis=0)) / own_sds
     narrowing = usual.std(axis=0) / own_sds
-    own_gap = np.abs((quantities(best, scaling) - own.mean(axis=0)) / own_sds).max()
-    em = quantities(matched_to(default.mixtures.mean(), best), scaling)
+    own_gap = np.abs((comparable_quantities(best, scaling) - own.mean(axis=0)) / own_sds).max()
+    em = comparable_quantities(matched_to(default.mixtures.mean(), best), scaling)
     gap = np.abs((em - usual.mean(axis=0)) / sds).max()
     names = quantity_table(fits.fit.spec, fits.fit.names)
     return Pull(
@@ -255,7 +255,7 @@ def check_priors(
 ) -> PriorSensitivity:
     trials, notes = _Trials(fits, is_alike(landscape.optima), rows, context), []
     names = quantity_table(fits.fit.spec, fits.fit.names)
-    sds = quantities(fits.posterior.draws.mixtures, fits.fit.scaling).std(axis=0)
+    sds = comparable_quantities(fits.posterior.draws.mixtures, fits.fit.scaling).std(axis=0)
     fitted = trials.of_fitted_draws()
 
     def line(name: str, found: _Conclusions) -> dict[str, Any]:

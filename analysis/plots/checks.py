@@ -21,6 +21,7 @@ MOST_PARAMETERS = 18
 def shown_parameters(result: Result) -> pd.DataFrame:
     """All that can vary, or those on which the fits differ most, each with a label."""
     table = result.table[result.table["posterior_sd"] > 0]
+    table = table[table["parameter"] != "nu"]  # it can be hundreds of sds away and mean the same
     table = table.loc[sorted(table["gap_sd"].abs().nlargest(MOST_PARAMETERS).index)]
     names = result.dataset.names
     labels = [

@@ -46,11 +46,8 @@ def describe_model(summary: Mapping[str, Any]) -> list[str]:
     """What the model has beyond normal components."""
     model, em, lines = summary["model"], summary["em"], []
     if model["family"] == "t":
-        nus = (
-            dict.fromkeys(f"{nu:.3g}" for nu in em["nu"])
-            if model["nu"]
-            else map("{:.3g}".format, em["nu"])
-        )
+        nus = [f"{nu:.3g}" if nu < 100 else "over 100" for nu in em["nu"]]
+        nus = nus[:1] if model["nu"] else nus
         lines.append(f"The components are Student t, with nu {', '.join(nus)}; an sd is a scale.")
     if model["noise"]:
         lines.append(f"Uniform noise has the weight {em['noise_weight']:.3f}.")

@@ -34,6 +34,14 @@ def quantities(parameters: Parameters, scaling: Scaling) -> Array:
     return np.concatenate([*parts, nu, parameters.shared], axis=-1)
 
 
+def comparable_quantities(parameters: Parameters, scaling: Scaling) -> Array:
+    """For distances between fits. Each nu is -1 / nu, since a nu of 50 is as good as infinite."""
+    values, end = quantities(parameters, scaling), -parameters.spec.parts.noise or None
+    if parameters.spec.n_nus:
+        values[..., :end][..., -parameters.spec.n_components :] = -1 / parameters.nu
+    return values
+
+
 def quantity_table(spec: Specification, names: list[str]) -> pd.DataFrame:
     """One line for each quantity, saying what it is."""
     import pandas as pd

@@ -160,3 +160,10 @@ def test_every_part_is_saved_and_drawn(tmp_path):
 def test_the_hard_cases_choose_their_model(name, k, expected):
     found = select(read_table(shared("cases") / f"{name}.csv"), 5, bayes=False)
     assert (found.n_components, {key: found.model[key] for key in expected}) == (k, expected)
+
+
+def test_a_nu_that_is_as_good_as_infinite_is_no_gap_between_the_fits():
+    X = np.random.default_rng(0).uniform(size=(300, 3)).sum(axis=1)  # tails lighter than normal
+    (nu,) = compare(X, 1, family="t", **QUICK).table.query("parameter == 'nu'").itertuples()
+    assert nu.em > 10 * nu.posterior_mean
+    assert 0 < nu.gap_sd < 3
