@@ -31,7 +31,7 @@ from .planted import SITUATIONS, plant, symmetric
 
 SAME_LIKELIHOOD = 0.02
 MONTE_CARLO_ERRORS = 4.5
-SEEDS_SEEN = 400  # below this, the odd seeds of `clean_measurements` have shaped a rule too
+SEEDS_SEEN = 800  # below this, the odd seeds of `clean_measurements` have shaped a rule too
 CAUSES = {
     *("start", "prior_sensitive", "too_little_data", "too_many_components", "rival_optima"),
     *("misfit", "ties", "few_rows", "unexplained"),

@@ -7,6 +7,7 @@ on top of it. With K given only noise is added, and only for rows that lie far f
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,10 @@ class Trial:
     def bic(self) -> float:
         return np.inf if self.optima is None else self.optima.criteria.bic
 
+    @cached_property
+    def fair_bic(self) -> float:
+        return np.inf if self.optima is None else self.bic + _price_of_box(self.optima)
+
 
 def _fit(data: Observations, spec: Specification, seed: int) -> Optima | None:
     """None unless it is proper."""
@@ -88,15 +93,27 @@ def _holds_only_scatter(optima: Optima) -> bool:
     return bool(far.mean() >= _SETTINGS.least_far_share)
 
 
+def _price_of_box(optima: Optima) -> float:
+    """What BIC overlooks in noise that holds near rows: its box was drawn tightly round them.
+
+    Each side is a parameter, and on a grid it falls half a step short.
+    """
+    data = optima.problem.data
+    if data.scaling.box is None or not optima.best.noise_weight or _holds_only_scatter(optima):
+        return 0.0
+    shortfall = np.log1p(data.scaling.resolution / np.ptp(data.scaling.box, axis=0)).sum()
+    n_noise = optima.best.noise_weight * data.effective_rows
+    return float(2 * data.n_columns * np.log(data.effective_rows) + 2 * n_noise * shortfall)
+
+
 def _stands_out_from_noise(optima: Optima) -> bool:
-    """Whether the components clearly add to a uniform alone, whose box was fitted to the rows too.
+    """Whether the components clearly add to a uniform alone.
 
     A few rows of normal groups can fill their own box about as evenly as a background does.
     """
     problem = optima.problem
     loss = optima.runs.log_likelihood[0] - noise_alone(problem, optima.parameters[:1])[1][0]
-    n_parameters = problem.spec.n_parameters + 2 * problem.data.n_columns
-    price = n_parameters * np.log(problem.data.effective_rows)
+    price = problem.spec.n_parameters * np.log(problem.data.effective_rows) + _price_of_box(optima)
     return bool(2 * loss / problem.data.unit_weight > price + _SETTINGS.margin)
 
 
@@ -170,8 +187,9 @@ class Choice(NamedTuple):
 
 
 def _clear_winner(base: Trial, rivals: list[Trial]) -> Trial | None:
-    best = min(rivals, key=lambda trial: trial.bic, default=base)
-    return best if np.isfinite(base.bic) and best.bic < base.bic - _SETTINGS.margin else None
+    best = min(rivals, key=lambda trial: trial.fair_bic, default=base)
+    is_clear = best.fair_bic < base.fair_bic - _SETTINGS.margin and best.bic < base.bic
+    return best if np.isfinite(base.bic) and is_clear else None
 
 
 def choose_variant(scout: Scout, modelling: Modelling, largest: int) -> Choice:

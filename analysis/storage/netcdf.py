@@ -1,6 +1,8 @@
 """result.nc: a whole result in one NetCDF file, with no pickle. See docs/format.md."""
 
 import json
+import sys
+from contextlib import nullcontext
 from dataclasses import asdict, fields, replace
 from functools import partial
 from os import PathLike
@@ -75,7 +77,10 @@ def _header(result: Result) -> dict[str, Any]:
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:
     """By way of memory, because HDF5 crashes the process if the disk fills while it writes."""
-    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+    dask = sys.modules.get("dask")
+    # While a cluster is connected, xarray would ask it for a lock, which fails for memory.
+    with nullcontext() if dask is None else dask.config.set(scheduler="synchronous"):
+        path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
 def write_netcdf(result: Result, path: Path) -> None:

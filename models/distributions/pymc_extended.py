@@ -107,7 +107,7 @@ class ExtendedRV(MixtureRV):
         normals = draw(pt.random.normal, size=cells)
         offsets = (pt.linalg.cholesky(cov)[labels] * normals[..., None, :]).sum(axis=-1)
         if nu.type.shape != (0,):
-            precisions = draw(pt.random.gamma, nu[labels] / 2, size=shape) / (nu[labels] / 2)
+            precisions = draw(pt.random.chisquare, nu[labels], size=shape) / nu[labels]
             offsets = offsets / pt.sqrt(precisions)[..., None]
         rows = mu[labels] + offsets
         if noise.type.shape != (0,):

@@ -26,7 +26,7 @@ def test_selection_widens_its_range_and_ranks_by_bic(assert_rate):
 @pytest.mark.slow
 def test_the_bic_table_is_at_least_mclusts():
     for name, expected in shared("reference/mclust_default_fits.csv").groupby("data"):
-        table = select(features(f"data/{name}.csv"), 5, bayes=False).table
+        table = select(features(f"data/{name}.csv"), 5, bayes=False, plain=True).table
         expected["form"] = expected["form"].replace({"E": "EEE", "V": "VVV"})
         both = expected.merge(table, on=["form", "n_components"], suffixes=("_mclust", ""))
         assert len(both) == len(expected)
