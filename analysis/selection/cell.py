@@ -30,6 +30,7 @@ class Cell:
     bic: float = np.nan
     icl: float = np.nan
     best: Parameters | None = None
+    penalty: float = 0.0  # for narrow components, on the scale of BIC
 
     @classmethod
     def of(cls, optima: Optima) -> Cell:
@@ -44,6 +45,7 @@ class Cell:
             bic=criteria.bic,
             icl=criteria.icl(float(data.counts @ predictor.log_certainty(data.values))),
             best=optima.best,
+            penalty=float(2 * optima.assessment.penalty[0].sum() / data.unit_weight),
         )
 
     def beats(self, other: Cell) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...em.core.context import Context
 from ...em.core.forms import ALIASES, Form
+from ...em.core.settings import SETTINGS as EM_SETTINGS
 from ...em.core.threads import distribute
 from ...em.data.observations import Observations
 from ...em.mixture.parameters import Parameters
@@ -28,8 +29,22 @@ _SETTINGS = SETTINGS.grid
 _FAMILIARITY = {code: rank for rank, code in enumerate(ALIASES.values())}
 
 
+def _judged_together(cells: list[Cell]) -> list[Cell]:
+    """As among one model's optima, none may lead only by what its spikes have not paid for."""
+    proper = [cell for cell in cells if cell.proper]
+    if not proper:
+        return cells
+    most = min(cell.bic + cell.penalty for cell in proper) + 2 * EM_SETTINGS.spurious.decisive
+    fair_best = min(cell.bic for cell in proper if cell.bic + cell.penalty <= most)
+    note = "it leads only through components that narrow onto tied values or a few rows"
+    return [
+        replace(cell, proper=False, note=note) if cell.proper and cell.bic < fair_best else cell
+        for cell in cells
+    ]
+
+
 def _ranked(cells: Iterable[Cell]) -> pd.DataFrame:
-    table = pd.DataFrame([cell.line() for cell in cells])
+    table = pd.DataFrame([cell.line() for cell in _judged_together(list(cells))])
     # Forms that coincide, as they do at K = 1, are listed with the familiar ones first.
     keys = table.assign(bic=table["bic"].round(2), rarity=table["form"].map(_FAMILIARITY))
     order = keys.sort_values(["proper", "bic", "rarity"], ascending=[False, True, True]).index

@@ -48,6 +48,15 @@ def test_a_tiny_sample_of_one_blob_sometimes_gets_one_component(assert_rate):
     assert_rate(0.17, lambda seed: k_for_one_blob(TINY[seed % 4], seed // 4) == 1)
 
 
+def test_spikes_on_tied_values_cannot_lead_the_table_unpaid():
+    x = np.exp(np.random.default_rng(7).normal(1.5, 0.5, (2000, 1))).round().clip(1)
+    table = select(np.log(x), bayes=False, plain=True, random_state=7).table
+    spiked = table.loc[table["bic"].idxmin()]
+    assert table["n_components"][0] == 1
+    assert spiked["n_components"] > 4
+    assert not spiked["proper"]
+
+
 def test_logs_of_rounded_values_do_not_get_a_component_for_each_value(assert_rate):
     @cache
     def chosen(seed):
